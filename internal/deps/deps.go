@@ -1,0 +1,33 @@
+// Package deps pins the libraries that the first packages are being written against.
+package deps
+
+import (
+	_ "charm.land/bubbles/v2/help"
+	_ "charm.land/bubbles/v2/progress"
+	_ "charm.land/bubbletea/v2"
+	_ "charm.land/lipgloss/v2"
+	_ "connectrpc.com/connect"
+	_ "github.com/charmbracelet/x/vt"
+	_ "github.com/cockroachdb/pebble/v2"
+	_ "github.com/coreos/go-systemd/v22/unit"
+	_ "github.com/dustin/go-humanize"
+	_ "github.com/hashicorp/hcl/v2/hclsyntax"
+	_ "github.com/hashicorp/raft"
+	_ "github.com/hashicorp/raft-wal"
+	_ "github.com/kevinburke/ssh_config"
+	_ "github.com/klauspost/compress/zstd"
+	_ "github.com/rogpeppe/go-internal/testscript"
+	_ "github.com/shirou/gopsutil/v3/process"
+	_ "github.com/shirou/gopsutil/v3/disk"
+	_ "github.com/skeema/knownhosts"
+	_ "github.com/spf13/cobra"
+	_ "github.com/vbauerster/mpb/v8"
+	_ "golang.org/x/crypto/ssh"
+	_ "golang.org/x/sync/errgroup"
+	_ "golang.org/x/term"
+	_ "pgregory.net/rapid"
+	_ "github.com/creack/pty"
+	_ "github.com/google/go-cmp/cmp"
+	_ "github.com/hashicorp/golang-lru/v2/simplelru"
+	_ "github.com/zclconf/go-cty/cty/function/stdlib"
+)
