@@ -1,0 +1,10 @@
+// Package hdfspb holds the messages of HDFS's client protocols: ClientProtocol,
+// ClientDatanodeProtocol and data transfer. The schema is proto2, and a message
+// with a required field unset fails to marshal.
+package hdfspb
+
+// The names by which RPC clients ask for the protocols.
+const (
+	ClientProtocol         = "org.apache.hadoop.hdfs.protocol.ClientProtocol"
+	ClientDatanodeProtocol = "org.apache.hadoop.hdfs.protocol.ClientDatanodeProtocol"
+)
