@@ -1,0 +1,192 @@
+package sorter
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+type pair struct{ key, value string }
+
+func byLength(key []byte, n int) int { return len(key) % n }
+
+func concat(_, acc, value []byte) []byte { return append(acc, value...) }
+
+// randomKey makes keys that tie, hold zero bytes and share long prefixes.
+func randomKey(rng *rand.Rand) string {
+	key := strings.Repeat("p", []int{0, 0, 0, 6, 7, 14, 150, 300}[rng.IntN(8)])
+	for range rng.IntN(4) {
+		key += string("\x00a\xff"[rng.IntN(3):][:1])
+	}
+	return key
+}
+
+func drain(g *Groups) ([]pair, error) {
+	var got []pair
+	for key, ok := g.NextKey(); ok; key, ok = g.NextKey() {
+		for value, ok := g.NextValue(); ok; value, ok = g.NextValue() {
+			got = append(got, pair{string(key), string(value)})
+		}
+	}
+	return got, g.Close()
+}
+
+// fold joins the values of each key, as the combiner may or may not have done.
+func fold(pairs []pair) []pair {
+	var folded []pair
+	for _, p := range pairs {
+		if n := len(folded); n > 0 && folded[n-1].key == p.key {
+			folded[n-1].value += p.value
+		} else {
+			folded = append(folded, p)
+		}
+	}
+	return folded
+}
+
+func TestSortSpillAndMerge(t *testing.T) {
+	var spills int64
+	for seed := range uint64(40) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		scratch := Scratch{Dir: t.TempDir(), FanIn: 2 + rng.IntN(3)}
+		job := Job{Partitions: 1 + rng.IntN(3), Partition: byLength, Scratch: scratch}
+		if seed%2 == 0 {
+			job.Combine = concat
+		}
+		s := New([]int{8 << 10, 32 << 10, 1 << 20}[rng.IntN(3)])
+		want := make([][]pair, job.Partitions)
+		segments := make([][]Segment, job.Partitions)
+		for task := range 1 + rng.IntN(6) {
+			s.Reset(job)
+			for i := range rng.IntN(1200) {
+				p := pair{randomKey(rng), fmt.Sprint(task, i, ";")[:rng.IntN(5)]}
+				s.Add([]byte(p.key), []byte(p.value))
+				part := byLength([]byte(p.key), job.Partitions)
+				want[part] = append(want[part], p)
+			}
+			out := run{path: filepath.Join(scratch.Dir, fmt.Sprint("out", task))}
+			var err error
+			if out.ends, err = s.Finish(out.path); err != nil {
+				t.Fatal(err)
+			}
+			_, spilled := s.Counts()
+			spills += spilled
+			for part := range segments {
+				segments[part] = append(segments[part], out.segment(part))
+			}
+		}
+		if left, _ := filepath.Glob(filepath.Join(scratch.Dir, "run-*")); len(left) > 0 {
+			t.Fatalf("seed %d: spills were left: %v", seed, left)
+		}
+		for part, want := range want {
+			g, err := Merge(segments[part], job.Combine, scratch)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got, err := drain(g)
+			slices.SortStableFunc(want, func(a, b pair) int { return cmp.Compare(a.key, b.key) })
+			if job.Combine != nil {
+				got, want = fold(got), fold(want)
+			}
+			if err != nil || !slices.Equal(got, want) {
+				t.Fatalf("seed %d, partition %d: got %d records, %v; want %d others", seed, part, len(got), err, len(want))
+			}
+		}
+	}
+	if spills == 0 {
+		t.Error("nothing was spilled")
+	}
+}
+
+func TestDamageIsNoticed(t *testing.T) {
+	dir := t.TempDir()
+	s := New(1 << 20)
+	s.Reset(Job{Partitions: 1, Scratch: Scratch{Dir: dir}})
+	for i := range 10 {
+		s.Add(fmt.Append(nil, "key", i), bytes.Repeat([]byte("v"), 20*i))
+	}
+	if _, err := s.Finish(dir + "/out"); err != nil {
+		t.Fatal(err)
+	}
+	good, _ := os.ReadFile(dir + "/out")
+	read := func(data []byte) error {
+		g, err := open([]Segment{{Open: func() (io.ReadCloser, int64, error) {
+			return io.NopCloser(bytes.NewReader(data)), int64(len(good)), nil
+		}}})
+		if err == nil {
+			_, err = drain(g)
+		}
+		return err
+	}
+	if err := read(good); err != nil {
+		t.Fatal(err)
+	}
+	for i := range good {
+		bad := bytes.Clone(good)
+		bad[i] ^= 0x81
+		if err := read(bad); !errors.Is(err, ErrDamaged) {
+			t.Fatalf("a change of byte %d gave %v", i, err)
+		}
+		if err := read(good[:i]); !errors.Is(err, io.ErrUnexpectedEOF) {
+			t.Fatalf("a cut at byte %d gave %v", i, err)
+		}
+	}
+}
+
+func TestFailuresReachFinish(t *testing.T) {
+	full := func(int) error { return errors.New("the disk is full") }
+	for want, job := range map[string]Job{
+		"larger than the limit": {Partitions: 1},
+		"chose 7 of 2":          {Partitions: 2, Partition: func([]byte, int) int { return 7 }},
+		"disk is full":          {Partitions: 1, Scratch: Scratch{Admit: full}},
+	} {
+		job.Scratch.Dir = t.TempDir()
+		s := New(1 << 10)
+		s.Reset(job)
+		s.Add([]byte("a"), nil)
+		s.Add(make([]byte, 2<<10), nil)
+		if _, err := s.Finish(job.Scratch.Dir + "/out"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func benchmark(b *testing.B, job Job, keys []byte, size int, value []byte) {
+	job.Partitions, job.Scratch.Dir = 8, b.TempDir()
+	job.Partition = func(key []byte, n int) int { return int(key[0]) % n }
+	s := New(256 << 20)
+	for b.Loop() {
+		s.Reset(job)
+		for key := range slices.Chunk(keys, size) {
+			s.Add(key, value)
+		}
+		if _, err := s.Finish(job.Scratch.Dir + "/out"); err != nil {
+			b.Fatal(err)
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(keys)/size), "ns/record")
+}
+
+func BenchmarkSort(b *testing.B) {
+	keys := make([]byte, 1_300_000*100)
+	rand.NewChaCha8([32]byte{}).Read(keys)
+	benchmark(b, Job{}, keys, 100, nil)
+}
+
+func BenchmarkCombine(b *testing.B) {
+	var keys []byte
+	for range 16_000_000 {
+		keys = binary.LittleEndian.AppendUint64(keys, rand.Uint64N(500_000))
+	}
+	add := func(_, acc, value []byte) []byte { acc[0] += value[0]; return acc }
+	benchmark(b, Job{Combine: add}, keys, 8, make([]byte, 8))
+}
