@@ -162,3 +162,6 @@ func (s *Scheduler) CheckFit(size Resources, master *Grant) error {
 	}
 	return fmt.Errorf("a container of %v fits on no node%s: the most that one has is %v", size, beside, s.Largest())
 }
+
+// Nodes returns how many nodes there are.
+func (s *Scheduler) Nodes() int { return len(s.nodes) }

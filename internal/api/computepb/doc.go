@@ -1,3 +1,3 @@
 // Package computepb holds the protocols and the stored records of the
-// ResourceManager and the NodeManager. It has generated code only.
+// ResourceManager and the NodeManager.
 package computepb

@@ -327,8 +327,7 @@ func (x *ContainerExit) GetDiagnostics() string {
 
 type NodeOrders struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The keys of NodeManager and container tokens. Set in a stream's first
-	// message and whenever they change.
+	// The keys of NodeManager and container tokens, in a stream's first message.
 	Keys []*Key `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
 	// ApplicationMasters to start.
 	Start []*yarnpb.StartContainerRequestProto `protobuf:"bytes,2,rep,name=start,proto3" json:"start,omitempty"`
@@ -463,7 +462,6 @@ type Key struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Secret        []byte                 `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
-	CreatedUnixMs int64                  `protobuf:"varint,3,opt,name=created_unix_ms,json=createdUnixMs,proto3" json:"created_unix_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -510,13 +508,6 @@ func (x *Key) GetSecret() []byte {
 		return x.Secret
 	}
 	return nil
-}
-
-func (x *Key) GetCreatedUnixMs() int64 {
-	if x != nil {
-		return x.CreatedUnixMs
-	}
-	return 0
 }
 
 type ReadLogsRequest struct {
@@ -665,11 +656,10 @@ const file_internal_api_computepb_node_proto_rawDesc = "" +
 	"\x06finish\x18\x05 \x03(\v2\x1f.hadoop.yarn.ApplicationIdProtoR\x06finish\"p\n" +
 	"\tStopOrder\x12-\n" +
 	"\x02id\x18\x01 \x01(\v2\x1d.hadoop.yarn.ContainerIdProtoR\x02id\x124\n" +
-	"\x04exit\x18\x02 \x01(\v2 .howdah.compute.v1.ContainerExitR\x04exit\"U\n" +
+	"\x04exit\x18\x02 \x01(\v2 .howdah.compute.v1.ContainerExitR\x04exit\"-\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x16\n" +
-	"\x06secret\x18\x02 \x01(\fR\x06secret\x12&\n" +
-	"\x0fcreated_unix_ms\x18\x03 \x01(\x03R\rcreatedUnixMs\"T\n" +
+	"\x06secret\x18\x02 \x01(\fR\x06secret\"T\n" +
 	"\x0fReadLogsRequest\x12A\n" +
 	"\vapplication\x18\x01 \x01(\v2\x1f.hadoop.yarn.ApplicationIdProtoR\vapplication\"P\n" +
 	"\bLogPiece\x12\x1c\n" +

@@ -277,7 +277,7 @@ type Platform struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Os            string                 `protobuf:"bytes,1,opt,name=os,proto3" json:"os,omitempty"`
 	Arch          string                 `protobuf:"bytes,2,opt,name=arch,proto3" json:"arch,omitempty"`
-	Libc          string                 `protobuf:"bytes,3,opt,name=libc,proto3" json:"libc,omitempty"`
+	Glibc         string                 `protobuf:"bytes,3,opt,name=glibc,proto3" json:"glibc,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -326,9 +326,9 @@ func (x *Platform) GetArch() string {
 	return ""
 }
 
-func (x *Platform) GetLibc() string {
+func (x *Platform) GetGlibc() string {
 	if x != nil {
-		return x.Libc
+		return x.Glibc
 	}
 	return ""
 }
@@ -350,11 +350,11 @@ const file_internal_hadoop_yarnpb_howdah_proto_rawDesc = "" +
 	"\bprogress\x18\x03 \x01(\x01R\bprogress\"3\n" +
 	"\aCounter\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value\"B\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value\"D\n" +
 	"\bPlatform\x12\x0e\n" +
 	"\x02os\x18\x01 \x01(\tR\x02os\x12\x12\n" +
-	"\x04arch\x18\x02 \x01(\tR\x04arch\x12\x12\n" +
-	"\x04libc\x18\x03 \x01(\tR\x04libcB9Z7github.com/howdah-project/howdah/internal/hadoop/yarnpbb\x06proto3"
+	"\x04arch\x18\x02 \x01(\tR\x04arch\x12\x14\n" +
+	"\x05glibc\x18\x03 \x01(\tR\x05glibcB9Z7github.com/howdah-project/howdah/internal/hadoop/yarnpbb\x06proto3"
 
 var (
 	file_internal_hadoop_yarnpb_howdah_proto_rawDescOnce sync.Once
