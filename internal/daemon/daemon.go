@@ -15,6 +15,8 @@ import (
 	"github.com/howdah-project/howdah/internal/port"
 )
 
+const startUp = "start-up"
+
 // Main is a role's program. It returns nil after a stop that ctx asked for.
 type Main func(ctx context.Context, env *Env) error
 
@@ -51,13 +53,15 @@ func Run(ctx context.Context, config *api.DaemonConfig, socket string, log *slog
 		return err
 	}
 	defer env.Port.Close()
+	env.Health.WaitFor(startUp, "its start-up to finish")
 	env.Port.Allow(api.Agent).Handle(api.NewDaemonServiceHandler(env.Health))
 	return main(ctx, env)
 }
 
-// Serve serves the port until the context ends. The agent sees the daemon's
-// health from then on, so call Health.WaitFor first.
+// Serve serves the port until the context ends. The daemon counts as ready
+// from then on, unless Health.WaitFor has said otherwise.
 func (e *Env) Serve(ctx context.Context) error {
 	e.Log.Info("serving", "role", e.Config.Role, "address", e.Config.Host.Endpoint(e.Config.Role))
+	e.Health.Ready(startUp)
 	return e.Port.Serve(ctx)
 }
