@@ -11,6 +11,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/hashicorp/raft"
 	wal "github.com/hashicorp/raft-wal"
+	"github.com/hashicorp/raft-wal/metadb"
 
 	"github.com/howdah-project/howdah/internal/api"
 	"github.com/howdah-project/howdah/internal/daemon"
@@ -27,6 +28,7 @@ type Group[R any] struct {
 	id        string
 	raft      *raft.Raft
 	wal       *wal.WAL
+	walMeta   metadb.BoltMetaDB
 	snapshots snapshots
 	store     *store[R]
 	halted    chan error

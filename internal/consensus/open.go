@@ -66,7 +66,9 @@ func (g *Group[R]) openFiles(dir string, format uint32, machine Machine[R]) (err
 	if g.env.Config.Small {
 		segment = 4 << 20
 	}
-	if g.wal, err = wal.Open(filepath.Join(dir, "log"), wal.WithSegmentSize(segment), wal.WithLogger(raftLog(g.env.Log))); err != nil {
+	g.wal, err = wal.Open(filepath.Join(dir, "log"),
+		wal.WithMetaStore(&g.walMeta), wal.WithSegmentSize(segment), wal.WithLogger(raftLog(g.env.Log)))
+	if err != nil {
 		return fmt.Errorf("open the log: %w", err)
 	}
 	if g.snapshots, err = openSnapshots(filepath.Join(dir, "snapshots")); err != nil {
@@ -83,7 +85,7 @@ func (g *Group[R]) closeFiles() error {
 	if g.wal != nil {
 		err = errors.Join(err, g.wal.Close())
 	}
-	return err
+	return errors.Join(err, g.walMeta.Close()) // which the log's own Close forgets
 }
 
 // replicaID returns the id stored in dir, after making the folder if there is
@@ -148,6 +150,8 @@ func (g *Group[R]) startRaft() error {
 		Logger:  settings.Logger,
 		MaxPool: 3,
 		Timeout: 5 * time.Second,
+		// Without pipelining, entries that arrive during a round trip share the follower's next sync.
+		MaxRPCsInFlight: 1,
 	})
 	// Followers are sent entries that were just written.
 	cache, err := raft.NewLogCache(1024, g.wal)
