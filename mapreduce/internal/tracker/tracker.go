@@ -10,6 +10,9 @@ import (
 // MaxFailures is how often one task may fail before its job does.
 const MaxFailures = 4
 
+// MaxCounters is how many counters a job may have.
+const MaxCounters = 200
+
 // Kind is a task's phase.
 type Kind int
 
@@ -76,13 +79,14 @@ const anywhere = ""
 // Tracker is the state of one job's tasks.
 type Tracker struct {
 	phases  [kinds]phase
-	workers map[string]int // by node name
+	workers map[string]int  // by node name
+	counted map[string]bool // the names of all counters
 	err     error
 }
 
 // New returns a tracker with a map for each split.
 func New(sample bool, splits []input.Split, reduces int) *Tracker {
-	t := &Tracker{workers: map[string]int{}}
+	t := &Tracker{workers: map[string]int{}, counted: map[string]bool{}}
 	add := func(kind Kind, places []input.Place) {
 		p := &t.phases[kind]
 		task := &task{attempt: Attempt{kind, len(p.tasks), -1}, places: places}
@@ -205,6 +209,12 @@ func (t *Tracker) Succeed(a Attempt, counters Counters) {
 	if task := t.in(running, a); task != nil {
 		task.state, task.progress, task.counters = done, 1, counters
 		t.phases[a.Kind].done++
+		for name := range counters {
+			t.counted[name] = true
+		}
+		if len(t.counted) > MaxCounters && t.err == nil {
+			t.err = fmt.Errorf("the job has more than the limit of %d counters", MaxCounters)
+		}
 	}
 }
 
