@@ -3,7 +3,6 @@ package sorter
 import (
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"os"
 	"slices"
 
@@ -40,9 +39,9 @@ func New(memory int) *Sorter {
 	// A record takes two refs and up to four slots, while the table grows.
 	records := max(memory/(2*16+4*8)*3/8, 1)
 	return &Sorter{
-		arena: make([]byte, 0, memory/8*5),
-		refs:  make([]ref, records),
-		spare: make([]ref, records),
+		arena: large[byte](memory / 8 * 5)[:0],
+		refs:  large[ref](records),
+		spare: large[ref](records),
 	}
 }
 
@@ -50,7 +49,7 @@ func New(memory int) *Sorter {
 func (s *Sorter) Reset(job Job) {
 	*s = Sorter{arena: s.arena[:0], refs: s.refs, spare: s.spare, job: job}
 	if job.Combine != nil {
-		s.table = &table{seed: maphash.MakeSeed(), slots: make([]uint64, firstSlots)}
+		s.table = newTable()
 	}
 }
 

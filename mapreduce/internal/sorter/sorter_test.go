@@ -68,8 +68,8 @@ func TestSortSpillAndMerge(t *testing.T) {
 		for task := range 1 + rng.IntN(6) {
 			s.Reset(job)
 			for i := range rng.IntN(1200) {
-				p := pair{randomKey(rng), fmt.Sprint(task, i, ";")[:rng.IntN(5)]}
-				s.Add([]byte(p.key), []byte(p.value))
+				p := pair{randomKey(rng), fmt.Sprint(task, i, "; and some more text")[:[]int{0, 1, 4, 8, 17}[rng.IntN(5)]]}
+				s.Add([]byte(p.key + strings.Repeat("x", rng.IntN(20)))[:len(p.key)], []byte(p.value))
 				part := byLength([]byte(p.key), job.Partitions)
 				want[part] = append(want[part], p)
 			}

@@ -2,7 +2,10 @@ package sorter
 
 import (
 	"bytes"
+	"encoding/binary"
 	"hash/maphash"
+	"math/bits"
+	"math/rand/v2"
 )
 
 // Combine folds a value into the earlier values of its key. It may change acc
@@ -14,40 +17,69 @@ const (
 	// batchSize is how many records wait to be looked up together. A lookup
 	// misses the processor's cache twice; in a batch those misses overlap.
 	batchSize = 64
-	// Larger records skip the batch.
-	batchRecord = 256
+	// Keys and values up to this length are handled as two machine words.
+	short = 16
 )
 
 // table finds the arena's record for a key, by open addressing. A slot holds 32
 // bits of the key's hash and the record's offset plus one.
 type table struct {
 	seed  maphash.Seed
+	salt  [2]uint64
 	slots []uint64
 
 	waiting int
 	batch   [batchSize]waiter
-	data    [batchSize * batchRecord]byte
-	used    int
-	warmed  uint64 // keeps the compiler from dropping the loads that warm the cache
+	warmed  byte // keeps the compiler from dropping the loads that warm the cache
 }
 
+// waiter is a short record. Its key is padded with zeros.
 type waiter struct {
-	hash            uint32
-	key, value, end uint16 // in data
+	key, value       [short]byte
+	hash             uint32
+	keyLen, valueLen uint8
+}
+
+func newTable() *table {
+	return &table{seed: maphash.MakeSeed(), salt: [2]uint64{rand.Uint64(), rand.Uint64()}, slots: make([]uint64, firstSlots)}
+}
+
+// words returns the first n bytes of p, padded with zeros.
+func words(p *[short]byte, n uint8) (low, high uint64) {
+	width := 8 * uint(n)
+	return binary.LittleEndian.Uint64(p[:]) & (1<<width - 1), binary.LittleEndian.Uint64(p[8:]) & (1<<(max(width, 64)-64) - 1)
 }
 
 func (s *Sorter) combine(key, value []byte) {
 	t := s.table
-	hash := uint32(maphash.Bytes(t.seed, key))
-	if len(key)+len(value) > batchRecord {
-		s.drainBatch()
-		s.upsert(hash, key, value)
+	if len(key) > short {
+		s.upsert(uint32(maphash.Bytes(t.seed, key)), key, value)
 		return
 	}
-	mid := t.used + copy(t.data[t.used:], key)
-	end := mid + copy(t.data[mid:], value)
-	t.batch[t.waiting] = waiter{hash, uint16(t.used), uint16(mid), uint16(end)}
-	t.used = end
+	w := &t.batch[t.waiting%batchSize]
+	w.keyLen = uint8(len(key))
+	padded := &w.key
+	if cap(key) >= short {
+		padded = (*[short]byte)(key[:short])
+	} else {
+		copy(w.key[:], key)
+	}
+	low, high := words(padded, w.keyLen)
+	binary.LittleEndian.PutUint64(w.key[:], low)
+	binary.LittleEndian.PutUint64(w.key[8:], high)
+	a, b := bits.Mul64(low^t.salt[0], high^t.salt[1])
+	w.hash = uint32((a ^ b + uint64(len(key))) * 0x9e3779b97f4a7c15 >> 32)
+
+	switch w.valueLen = uint8(len(value)); {
+	case len(value) == 8: // a number, most likely
+		*(*[8]byte)(w.value[:]) = [8]byte(value)
+	case len(value) <= short:
+		copy(w.value[:], value)
+	default:
+		s.drainBatch() // It may hold earlier values of the key.
+		s.upsert(w.hash, key, value)
+		return
+	}
 	if t.waiting++; t.waiting == batchSize {
 		s.drainBatch()
 	}
@@ -55,20 +87,60 @@ func (s *Sorter) combine(key, value []byte) {
 
 func (s *Sorter) drainBatch() {
 	t := s.table
-	batch, slots, arena := t.batch[:t.waiting], t.slots, s.arena[:cap(s.arena)]
+	batch, arena := t.batch[:t.waiting], s.arena[:cap(s.arena)]
 	var found [batchSize]uint32
-	for i, w := range batch {
-		found[i] = uint32(slots[int(w.hash)&(len(slots)-1)])
+	for i := range batch {
+		found[i] = uint32(t.slots[int(batch[i].hash)&(len(t.slots)-1)])
 	}
-	var sum uint64
+	var sum byte
 	for _, offset := range found[:len(batch)] {
-		sum += uint64(arena[offset])
+		sum += arena[offset]
 	}
-	t.warmed = sum
-	for _, w := range batch {
-		s.upsert(w.hash, t.data[w.key:w.value:w.value], t.data[w.value:w.end:w.end])
+	t.warmed, t.waiting = sum, 0
+
+	for i := range batch {
+		w := &batch[i]
+		key, value := w.key[:w.keyLen:w.keyLen], w.value[:w.valueLen:w.valueLen]
+		// Nearly always the first slot with the hash has the key, and a short value.
+		mask := len(t.slots) - 1
+		at := int(w.hash) & mask
+		for t.slots[at] != 0 && uint32(t.slots[at]>>32) != w.hash {
+			at = (at + 1) & mask
+		}
+		if offset := uint32(t.slots[at]); offset != 0 {
+			if p := arena[offset-1:]; len(p) >= 2+short && p[0] == w.keyLen && p[1] < 0x80 {
+				low, high := words((*[short]byte)(p[2:]), w.keyLen)
+				if low == binary.LittleEndian.Uint64(w.key[:]) && high == binary.LittleEndian.Uint64(w.key[8:]) {
+					acc := p[2+int(w.keyLen):][:p[1]:p[1]]
+					if sum := s.job.Combine(key, acc, value); !same(sum, acc) {
+						s.replace(at, key, acc, sum)
+					}
+					continue
+				}
+			}
+		}
+		s.upsert(w.hash, key, value)
 	}
-	t.waiting, t.used = 0, 0
+}
+
+func same(a, b []byte) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
+
+// replace gives the record in a slot, whose value is acc, a new value.
+func (s *Sorter) replace(at int, key, acc, value []byte) {
+	t := s.table
+	hash := uint32(t.slots[at] >> 32)
+	switch {
+	case len(value) == len(acc):
+		copy(acc, value)
+	case s.fits(key, value):
+		t.slots[at] = slot(hash, s.store(key, value))
+	default:
+		// The old record may have been changed in place, so it must not be spilled.
+		t.slots[at] = 0
+		value = bytes.Clone(value)
+		s.spill()
+		s.upsert(hash, key, value)
+	}
 }
 
 func (s *Sorter) upsert(hash uint32, key, value []byte) {
@@ -85,21 +157,7 @@ func (s *Sorter) upsert(hash uint32, key, value []byte) {
 			continue
 		}
 		acc := p[v:end:end]
-		sum := s.job.Combine(key, acc, value)
-		switch {
-		case len(sum) == len(acc):
-			if len(sum) > 0 && &sum[0] != &acc[0] {
-				copy(acc, sum)
-			}
-		case s.fits(key, sum):
-			t.slots[i] = slot(hash, s.store(key, sum))
-		default:
-			// The old record may have been changed in place, so it must not be spilled.
-			t.slots[i] |= 1<<32 - 1
-			sum = bytes.Clone(sum)
-			s.spill()
-			s.upsert(hash, key, sum)
-		}
+		s.replace(i, key, acc, s.job.Combine(key, acc, value))
 		return
 	}
 	if !s.fits(key, value) || s.count == len(s.refs) {
@@ -118,7 +176,7 @@ func slot(hash, offset uint32) uint64 { return uint64(hash)<<32 | uint64(offset+
 
 func (t *table) grow() {
 	old := t.slots
-	t.slots = make([]uint64, 2*len(old))
+	t.slots = large[uint64](2 * len(old))
 	mask := len(t.slots) - 1
 	for _, s := range old {
 		if s != 0 {
@@ -134,7 +192,7 @@ func (t *table) grow() {
 // drain moves the table's records to refs, and returns how many there are.
 func (t *table) drain(refs []ref) (n int) {
 	for _, s := range t.slots {
-		if s != 0 && uint32(s) != 1<<32-1 {
+		if s != 0 {
 			refs[n].offset = uint32(s) - 1
 			n++
 		}
