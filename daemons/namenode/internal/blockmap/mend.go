@@ -30,7 +30,7 @@ func (m *Map) need(id uint64, e *entry) (level int, needed bool) {
 	}
 	r, want := m.repair, int(e.want)
 	if good < want && good+r.unheard+len(r.expected[id]) < want {
-		return min(good-1, moreReplicas), true
+		return min(good+len(r.expected[id])-1, moreReplicas), true
 	}
 	misplaced := oneRack && want > 1 && r.manyRacks && r.unheard == 0 && len(r.expected[id]) == 0
 	return tidying, good >= want && (good > want || bad || misplaced)
@@ -48,7 +48,7 @@ const (
 	stuck
 )
 
-// A census of one block's replicas.
+// A holding sorts the DataNodes by what they have of one block.
 type holding struct {
 	// good have a good replica. Of them, safe are sure to keep it.
 	good, safe []*Node
@@ -74,10 +74,10 @@ func (m *Map) holding(id uint64, e *entry) (h holding) {
 	return h
 }
 
-// mend takes the next step towards a block's having the right replicas.
-func (m *Map) mend(id uint64, e *entry) step {
-	level, needed := m.need(id, e)
-	if !needed {
+// mend takes the next step towards a block's having the right replicas, unless
+// it belongs in another queue by now.
+func (m *Map) mend(id uint64, e *entry, level int) step {
+	if now, needed := m.need(id, e); !needed || now != level {
 		return advanced
 	}
 	h, want := m.holding(id, e), int(e.want)

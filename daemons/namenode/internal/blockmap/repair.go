@@ -23,7 +23,7 @@ const (
 	planStep  = 1 << 10
 )
 
-// The repair queues, the most urgent first.
+// The repair queues, the most urgent first. A replica on its way counts.
 const (
 	lastReplica = iota
 	twoReplicas
@@ -208,7 +208,7 @@ func (m *Map) serve(level int) bool {
 			continue
 		}
 		e.set(queued<<level, false)
-		result := m.mend(id, e)
+		result := m.mend(id, e, level)
 		progress = progress || result != throttled
 		if result != stuck {
 			m.review(id, e)
