@@ -31,7 +31,7 @@ func (m *manager) attend() {
 		if !dial.Sleep(m.ctx, 100*time.Millisecond) {
 			return
 		}
-		m.env.Log.Warn("the stream to the ResourceManager ended", "error", err)
+		m.env.Log.Info("the stream to the ResourceManager ended", "why", err)
 	}
 }
 
