@@ -84,8 +84,10 @@ type Orders struct {
 	// The version of this file's format.
 	Format uint32 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
 	// The settings of the agent itself.
-	Agent         *DaemonConfig `protobuf:"bytes,2,opt,name=agent,proto3" json:"agent,omitempty"`
-	Roles         []*RoleOrder  `protobuf:"bytes,3,rep,name=roles,proto3" json:"roles,omitempty"`
+	Agent *DaemonConfig `protobuf:"bytes,2,opt,name=agent,proto3" json:"agent,omitempty"`
+	Roles []*RoleOrder  `protobuf:"bytes,3,rep,name=roles,proto3" json:"roles,omitempty"`
+	// Set in a host's first orders, which no manager has confirmed.
+	Provisional   bool `protobuf:"varint,4,opt,name=provisional,proto3" json:"provisional,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -139,6 +141,13 @@ func (x *Orders) GetRoles() []*RoleOrder {
 		return x.Roles
 	}
 	return nil
+}
+
+func (x *Orders) GetProvisional() bool {
+	if x != nil {
+		return x.Provisional
+	}
+	return false
 }
 
 type RoleOrder struct {
@@ -442,8 +451,8 @@ type RoleStatus struct {
 	LastExit *Exit  `protobuf:"bytes,9,opt,name=last_exit,json=lastExit,proto3" json:"last_exit,omitempty"`
 	// The digest of the config that the process was started with.
 	ConfigDigest string `protobuf:"bytes,10,opt,name=config_digest,json=configDigest,proto3" json:"config_digest,omitempty"`
-	// Whether the process runs another binary than its agent.
-	OldBinary     bool `protobuf:"varint,11,opt,name=old_binary,json=oldBinary,proto3" json:"old_binary,omitempty"`
+	// The SHA-256 of the binary that it was started from, if it is built in.
+	Binary        string `protobuf:"bytes,11,opt,name=binary,proto3" json:"binary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -548,11 +557,11 @@ func (x *RoleStatus) GetConfigDigest() string {
 	return ""
 }
 
-func (x *RoleStatus) GetOldBinary() bool {
+func (x *RoleStatus) GetBinary() string {
 	if x != nil {
-		return x.OldBinary
+		return x.Binary
 	}
-	return false
+	return ""
 }
 
 type ReadLogRequest struct {
@@ -665,11 +674,12 @@ var File_internal_api_agent_proto protoreflect.FileDescriptor
 
 const file_internal_api_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x18internal/api/agent.proto\x12\thowdah.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19internal/api/daemon.proto\x1a\x1binternal/api/launcher.proto\"{\n" +
+	"\x18internal/api/agent.proto\x12\thowdah.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19internal/api/daemon.proto\x1a\x1binternal/api/launcher.proto\"\x9d\x01\n" +
 	"\x06Orders\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12-\n" +
 	"\x05agent\x18\x02 \x01(\v2\x17.howdah.v1.DaemonConfigR\x05agent\x12*\n" +
-	"\x05roles\x18\x03 \x03(\v2\x14.howdah.v1.RoleOrderR\x05roles\"n\n" +
+	"\x05roles\x18\x03 \x03(\v2\x14.howdah.v1.RoleOrderR\x05roles\x12 \n" +
+	"\vprovisional\x18\x04 \x01(\bR\vprovisional\"n\n" +
 	"\tRoleOrder\x12/\n" +
 	"\x06config\x18\x01 \x01(\v2\x17.howdah.v1.DaemonConfigR\x06config\x12\x10\n" +
 	"\x03run\x18\x02 \x01(\bR\x03run\x12\x1e\n" +
@@ -695,7 +705,7 @@ const file_internal_api_agent_proto_rawDesc = "" +
 	"\n" +
 	"size_bytes\x18\x02 \x01(\x04R\tsizeBytes\x12\x1d\n" +
 	"\n" +
-	"used_bytes\x18\x03 \x01(\x04R\tusedBytes\"\x8f\x03\n" +
+	"used_bytes\x18\x03 \x01(\x04R\tusedBytes\"\x88\x03\n" +
 	"\n" +
 	"RoleStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
@@ -710,9 +720,8 @@ const file_internal_api_agent_proto_rawDesc = "" +
 	"\bfailures\x18\b \x01(\rR\bfailures\x12,\n" +
 	"\tlast_exit\x18\t \x01(\v2\x0f.howdah.v1.ExitR\blastExit\x12#\n" +
 	"\rconfig_digest\x18\n" +
-	" \x01(\tR\fconfigDigest\x12\x1d\n" +
-	"\n" +
-	"old_binary\x18\v \x01(\bR\toldBinary\"X\n" +
+	" \x01(\tR\fconfigDigest\x12\x16\n" +
+	"\x06binary\x18\v \x01(\tR\x06binary\"X\n" +
 	"\x0eReadLogRequest\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x16\n" +
 	"\x06follow\x18\x02 \x01(\bR\x06follow\x12\x1a\n" +

@@ -340,7 +340,11 @@ type ApplySpecRequest struct {
 	// Its revision is the one that the plan was made against.
 	Deployment *Deployment `protobuf:"bytes,1,opt,name=deployment,proto3" json:"deployment,omitempty"`
 	// The certificate authority's key in PEM, sent with the first spec.
-	AuthorityKey  []byte `protobuf:"bytes,2,opt,name=authority_key,json=authorityKey,proto3" json:"authority_key,omitempty"`
+	AuthorityKey []byte `protobuf:"bytes,2,opt,name=authority_key,json=authorityKey,proto3" json:"authority_key,omitempty"`
+	// Return the steps and change nothing.
+	DryRun bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// As in OperateRequest.
+	Id            uint64 `protobuf:"varint,4,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -387,6 +391,20 @@ func (x *ApplySpecRequest) GetAuthorityKey() []byte {
 		return x.AuthorityKey
 	}
 	return nil
+}
+
+func (x *ApplySpecRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *ApplySpecRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
 }
 
 type SignHostKeyRequest struct {
@@ -510,7 +528,9 @@ type OperateRequest struct {
 	// Empty means every host.
 	Host string `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
 	// Return the steps and take none of them.
-	DryRun        bool `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	DryRun bool `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// A random id for the operation, which makes the call safe to repeat.
+	Id            uint64 `protobuf:"varint,5,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -571,6 +591,13 @@ func (x *OperateRequest) GetDryRun() bool {
 		return x.DryRun
 	}
 	return false
+}
+
+func (x *OperateRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
 }
 
 // Operation is a list of steps that the manager takes one after another.
@@ -1135,24 +1162,27 @@ const file_internal_api_manager_proto_rawDesc = "" +
 	"\x05admin\x18\x02 \x01(\tR\x05admin\x12#\n" +
 	"\x04spec\x18\x03 \x01(\v2\x0f.howdah.v1.SpecR\x04spec\x12\x1a\n" +
 	"\brevision\x18\x04 \x01(\x04R\brevision\x12\x14\n" +
-	"\x05small\x18\x05 \x01(\bR\x05small\"n\n" +
+	"\x05small\x18\x05 \x01(\bR\x05small\"\x97\x01\n" +
 	"\x10ApplySpecRequest\x125\n" +
 	"\n" +
 	"deployment\x18\x01 \x01(\v2\x15.howdah.v1.DeploymentR\n" +
 	"deployment\x12#\n" +
-	"\rauthority_key\x18\x02 \x01(\fR\fauthorityKey\"u\n" +
+	"\rauthority_key\x18\x02 \x01(\fR\fauthorityKey\x12\x17\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x12\x0e\n" +
+	"\x02id\x18\x04 \x01(\x04R\x02id\"u\n" +
 	"\x12SignHostKeyRequest\x12\x17\n" +
 	"\ahost_id\x18\x01 \x01(\tR\x06hostId\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x18\n" +
 	"\arequest\x18\x04 \x01(\fR\arequest\"7\n" +
 	"\x13SignHostKeyResponse\x12 \n" +
-	"\vcertificate\x18\x01 \x01(\fR\vcertificate\"\x80\x01\n" +
+	"\vcertificate\x18\x01 \x01(\fR\vcertificate\"\x90\x01\n" +
 	"\x0eOperateRequest\x12)\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x11.howdah.v1.ActionR\x06action\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\x12\x12\n" +
 	"\x04host\x18\x03 \x01(\tR\x04host\x12\x17\n" +
-	"\adry_run\x18\x04 \x01(\bR\x06dryRun\"\xbc\x02\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRun\x12\x0e\n" +
+	"\x02id\x18\x05 \x01(\x04R\x02id\"\xbc\x02\n" +
 	"\tOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12)\n" +
 	"\x06action\x18\x02 \x01(\x0e2\x11.howdah.v1.ActionR\x06action\x12\x16\n" +

@@ -56,7 +56,7 @@ func (d *Deployment) Config(host *Host, role string) *DaemonConfig {
 // FirstOrders returns the orders that a host starts with, before it has heard
 // from a manager: to run the manager, if it is to be one.
 func (d *Deployment) FirstOrders(host *Host) *Orders {
-	orders := &Orders{Format: OrdersFormat, Agent: d.Config(host, Agent)}
+	orders := &Orders{Format: OrdersFormat, Agent: d.Config(host, Agent), Provisional: true}
 	if host.Has(Manager) {
 		orders.Roles = []*RoleOrder{{Config: d.Config(host, Manager), Run: true}}
 	}

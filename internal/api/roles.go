@@ -95,3 +95,38 @@ func (c *DaemonConfig) Masters(role string) []string {
 	}
 	return nil
 }
+
+// HostNames returns the names of the hosts on which the role is placed.
+func (s *Spec) HostNames(role string) []string {
+	var names []string
+	for _, h := range s.HostsOf(role) {
+		names = append(names, h.Name)
+	}
+	return names
+}
+
+// ServiceRoles lists the cluster's services and their roles, in start order.
+func (s *Spec) ServiceRoles() []*ServiceRoles {
+	services := []*ServiceRoles{
+		{Name: Manager, Roles: []string{Manager}},
+		{Name: Storage, Roles: []string{NameNode, DataNode}},
+		{Name: Compute, Roles: []string{ResourceManager, NodeManager}},
+	}
+	for _, service := range s.GetServices() {
+		services = append(services, &ServiceRoles{Name: service.Name, Roles: []string{service.Name}})
+	}
+	return services
+}
+
+// DiskFull is the code of the alert on a host's disks.
+const DiskFull = "disk_full"
+
+// Alert returns the thresholds of an alert, as tuned or by default.
+func (s *Spec) Alert(code string) *AlertRule {
+	for _, rule := range s.GetAlerts() {
+		if rule.Code == code {
+			return rule
+		}
+	}
+	return &AlertRule{Code: code, Warning: 85, Critical: 95}
+}

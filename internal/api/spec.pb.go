@@ -136,7 +136,9 @@ type Host struct {
 	// Built-in roles in start order, then the names of services.
 	Roles []string `protobuf:"bytes,11,rep,name=roles,proto3" json:"roles,omitempty"`
 	// The agent is root, and daemons and containers have accounts of their own.
-	Sudo          bool `protobuf:"varint,12,opt,name=sudo,proto3" json:"sudo,omitempty"`
+	Sudo bool `protobuf:"varint,12,opt,name=sudo,proto3" json:"sudo,omitempty"`
+	// The SHA-256 of the binary that the host should run. Set by `apply`.
+	Binary        string `protobuf:"bytes,13,opt,name=binary,proto3" json:"binary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -253,6 +255,13 @@ func (x *Host) GetSudo() bool {
 		return x.Sudo
 	}
 	return false
+}
+
+func (x *Host) GetBinary() string {
+	if x != nil {
+		return x.Binary
+	}
+	return ""
 }
 
 type StorageSettings struct {
@@ -670,7 +679,7 @@ const file_internal_api_spec_proto_rawDesc = "" +
 	"\acompute\x18\x04 \x01(\v2\x1a.howdah.v1.ComputeSettingsR\acompute\x127\n" +
 	"\bsecurity\x18\x05 \x01(\v2\x1b.howdah.v1.SecuritySettingsR\bsecurity\x12,\n" +
 	"\x06alerts\x18\x06 \x03(\v2\x14.howdah.v1.AlertRuleR\x06alerts\x12.\n" +
-	"\bservices\x18\a \x03(\v2\x12.howdah.v1.ServiceR\bservices\"\xaa\x02\n" +
+	"\bservices\x18\a \x03(\v2\x12.howdah.v1.ServiceR\bservices\"\xc2\x02\n" +
 	"\x04Host\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -684,7 +693,8 @@ const file_internal_api_spec_proto_rawDesc = "" +
 	"\x05cores\x18\n" +
 	" \x01(\rR\x05cores\x12\x14\n" +
 	"\x05roles\x18\v \x03(\tR\x05roles\x12\x12\n" +
-	"\x04sudo\x18\f \x01(\bR\x04sudo\"\x8c\x01\n" +
+	"\x04sudo\x18\f \x01(\bR\x04sudo\x12\x16\n" +
+	"\x06binary\x18\r \x01(\tR\x06binary\"\x8c\x01\n" +
 	"\x0fStorageSettings\x12 \n" +
 	"\vreplication\x18\x01 \x01(\rR\vreplication\x12\x1d\n" +
 	"\n" +

@@ -181,6 +181,8 @@ func TestLaggingFollowerGetsASnapshot(t *testing.T) {
 		if host.Name != lagging {
 			f.awaitCount(host.Name, f.addUpTo(1))
 			f.compact(host.Name)
+			f.Stop(host.Name, role) // an open log still serves what it dropped from its last segment
+			f.StartOn(host.Name, role, f.main)
 		}
 	}
 	f.StartOn(lagging, role, f.main)

@@ -45,8 +45,11 @@ func (d Dir) Run() string { return d.join("run") }
 // so the agent and the daemons work in the dir and use Dir(".").Socket().
 func (d Dir) Socket() string { return d.join("run", "agent.sock") }
 
-// AgentLock is held by the running agent, and holds its pid.
+// AgentLock is held by the running agent.
 func (d Dir) AgentLock() string { return d.join("run", "agent.lock") }
+
+// AgentRecord names the agent's process, once it serves.
+func (d Dir) AgentRecord() string { return d.join("run", "agent.json") }
 
 // Daemons holds a folder of records for each supervised role.
 func (d Dir) Daemons() string { return d.join("run", "daemons") }

@@ -45,6 +45,14 @@ func Caller(ctx context.Context) pki.Peer {
 	return caller
 }
 
+// RequireUser refuses every caller but one user.
+func RequireUser(ctx context.Context, name string) error {
+	if caller := Caller(ctx); caller.Role != pki.User || caller.User != name {
+		return connect.NewError(connect.CodePermissionDenied, fmt.Errorf("only %s may do this, not %s", name, caller))
+	}
+	return nil
+}
+
 // inFlight lets Serve wait for its handlers, which http.Server.Close does not.
 type inFlight struct{ running sync.RWMutex }
 

@@ -6,17 +6,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Identify returns the identity of a running process.
-func Identify(pid int) (Identity, error) {
+// startTime fails for a process that has ended.
+func startTime(pid int) (uint64, error) {
 	const zombie = 5 // SZOMB
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {
-		return Identity{}, err
+		return 0, err
 	}
 	if info.Proc.P_stat == zombie {
-		return Identity{}, fmt.Errorf("process %d has ended", pid)
+		return 0, fmt.Errorf("process %d has ended", pid)
 	}
-	return Identity{PID: pid, Start: uint64(info.Proc.P_starttime.Nano())}, nil
+	return uint64(info.Proc.P_starttime.Nano()), nil
 }
 
 func bootID() (string, error) { return unix.Sysctl("kern.bootsessionuuid") }

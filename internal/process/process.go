@@ -25,6 +25,19 @@ const pollInterval = 100 * time.Millisecond
 type Identity struct {
 	PID   int    `json:"pid"`
 	Start uint64 `json:"start"` // in the system's own unit
+	Boot  string `json:"boot"`
+}
+
+var thisBoot = sync.OnceValues(bootID)
+
+// Identify returns the identity of a running process.
+func Identify(pid int) (Identity, error) {
+	start, err := startTime(pid)
+	if err != nil {
+		return Identity{}, err
+	}
+	boot, err := thisBoot()
+	return Identity{PID: pid, Start: start, Boot: boot}, err
 }
 
 // Alive reports whether the process still runs. A zombie does not.

@@ -40,7 +40,6 @@ type Spec struct {
 
 // record describes a process until the host restarts, so it is not synced.
 type record struct {
-	Boot    string          `json:"boot"`
 	Watcher Identity        `json:"watcher"`
 	Program Identity        `json:"program"`
 	Started time.Time       `json:"started"`
@@ -103,11 +102,10 @@ func describe(watcherPID int, pidIn *os.File, note json.RawMessage) (r record, e
 		return r, fmt.Errorf("read its pid: %w", err)
 	}
 	r = record{Started: time.Now(), Note: note}
-	var errs [3]error
-	r.Boot, errs[0] = bootID()
-	r.Watcher, errs[1] = Identify(watcherPID)
-	r.Program, errs[2] = Identify(pid)
-	return r, errors.Join(errs[:]...)
+	if r.Watcher, err = Identify(watcherPID); err == nil {
+		r.Program, err = Identify(pid)
+	}
+	return r, err
 }
 
 func (r record) write(dir string) error {
@@ -128,13 +126,6 @@ func Adopt(dir string) (*Process, error) {
 	var r record
 	if json.Unmarshal(data, &r) != nil {
 		return nil, fs.ErrNotExist // cut short: the gate never opened, or the power failed
-	}
-	boot, err := bootID()
-	if err != nil {
-		return nil, err
-	}
-	if boot != r.Boot {
-		r.Watcher.Start, r.Program.Start = 0, 0 // which matches no process
 	}
 	return watch(dir, r, nil), nil
 }
