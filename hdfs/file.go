@@ -167,13 +167,16 @@ func (c *cursor) read(ctx context.Context, p []byte) (int, error) {
 			return n, nil
 		}
 	}
+	var faults faults
 	for round := 0; ; round++ {
 		var err error
 		if c.block, err = c.layout.block(ctx, c.offset, round > 0); err != nil {
 			return 0, err
 		}
-		var faults faults
 		nodes := c.layout.client.ranked(c.block)
+		if len(nodes) > 0 {
+			faults = nil
+		}
 		for i, node := range nodes {
 			timeout := lastReadTimeout
 			if round == 0 && i < len(nodes)-1 {
@@ -188,7 +191,8 @@ func (c *cursor) read(ctx context.Context, p []byte) (int, error) {
 			}
 			faults = append(faults, fault{transfer.Address(node), err})
 		}
-		if again(ctx, round) {
+		// Waiting brings a DataNode back, but mends no damage.
+		if (round == 0 || !faults.allDamage()) && again(ctx, round) {
 			continue
 		}
 		if ctx.Err() != nil {

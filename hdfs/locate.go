@@ -224,6 +224,10 @@ type fault struct {
 	err     error
 }
 
+func (fs faults) allDamage() bool {
+	return len(fs) > 0 && !slices.ContainsFunc(fs, func(f fault) bool { return !errors.Is(f.err, transfer.ErrChecksum) })
+}
+
 func (fs faults) Error() string {
 	if len(fs) == 0 {
 		return "no DataNode that is up has a good replica"
