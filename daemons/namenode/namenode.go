@@ -50,13 +50,14 @@ func Run(ctx context.Context, env *daemon.Env) error {
 	// The port outlives the group, which hands its leadership over through it.
 	portCtx, closePort := context.WithCancel(context.WithoutCancel(ctx))
 	defer closePort()
+	listener := env.Port.Hadoop() // before the port is served
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error {
 		defer closePort()
 		return group.Run(ctx, n.lead)
 	})
 	parts.Go(func() error { return env.Serve(portCtx) })
-	parts.Go(func() error { return n.clientServer().Serve(ctx, env.Port.Hadoop()) })
+	parts.Go(func() error { return n.clientServer().Serve(ctx, listener) })
 	parts.Go(func() error { return n.loadBlocks(ctx) })
 	parts.Go(func() error {
 		n.soft.tend(ctx)
