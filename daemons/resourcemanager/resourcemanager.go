@@ -49,10 +49,15 @@ func Run(ctx context.Context, env *daemon.Env) (err error) {
 	s.handleMasters(hadoop)
 	listener := env.Port.Hadoop()
 
+	// The port outlives the group, which hands its leadership over through it.
+	portCtx, closePort := context.WithCancel(context.WithoutCancel(ctx))
 	parts, ctx := errgroup.WithContext(ctx)
-	parts.Go(func() error { return s.group.Run(ctx, s.lead) })
+	parts.Go(func() error {
+		defer closePort()
+		return s.group.Run(ctx, s.lead)
+	})
 	parts.Go(func() error { return hadoop.Serve(ctx, listener) })
-	parts.Go(func() error { return env.Serve(ctx) })
+	parts.Go(func() error { return env.Serve(portCtx) })
 	return parts.Wait()
 }
 
