@@ -12,7 +12,6 @@ import (
 	"github.com/howdah-project/howdah/daemons/namenode/internal/statepb"
 	"github.com/howdah-project/howdah/internal/api/storagepb"
 	"github.com/howdah-project/howdah/internal/consensus"
-	"github.com/howdah-project/howdah/internal/dial"
 )
 
 const (
@@ -63,7 +62,10 @@ func (n *nameNode) lead(ctx context.Context, term uint64, serve func()) error {
 
 // keepHouse logs what follows from the passing of time, and the roster.
 func (n *nameNode) keepHouse(ctx context.Context) error {
-	for expired := time.Now(); dial.Sleep(ctx, tick); {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	n.newcomers.raise()
+	for expired := time.Now(); n.newcomers.await(ctx, ticker.C); {
 		var records []*statepb.DataNode
 		n.soft.with(func(time.Time) { records = n.soft.blocks.Unlogged() })
 		for _, record := range records {

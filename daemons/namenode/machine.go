@@ -29,8 +29,8 @@ type machine struct {
 
 	health    *daemon.Health
 	deadAfter time.Duration
-	// These call for loadBlocks, reapGarbage and recoverFiles.
-	unloaded, garbage, orphans signal
+	// These call for loadBlocks, reapGarbage, recoverFiles and keepHouse.
+	unloaded, garbage, orphans, newcomers signal
 }
 
 func newMachine(env *daemon.Env) (*machine, error) {
@@ -41,7 +41,7 @@ func newMachine(env *daemon.Env) (*machine, error) {
 	ns, err := namespace.New(cached)
 	return &machine{
 		ns: ns, soft: newSoftState(env.Log), health: env.Health, deadAfter: env.Config.Storage.GetDeadAfter().AsDuration(),
-		unloaded: newSignal(), garbage: newSignal(), orphans: newSignal(),
+		unloaded: newSignal(), garbage: newSignal(), orphans: newSignal(), newcomers: newSignal(),
 	}, err
 }
 

@@ -142,6 +142,7 @@ func (n *nameNode) admit(ctx context.Context, session *session, info *statepb.Da
 			return true
 		}
 		s.sessions[session.node] = session
+		n.newcomers.raise()
 		welcome := &storagepb.Welcome{BlockPool: keys.pool, Keys: keys.forDataNodes()}
 		session.send(&storagepb.ToDataNode{Message: &storagepb.ToDataNode_Welcome{Welcome: welcome}})
 		if s.term != 0 {

@@ -52,8 +52,9 @@ type Node struct {
 // Up reports whether the DataNode is connected and not silent.
 func (n *Node) Up(now time.Time) bool { return n.connected && now.Sub(n.heard) < silentAfter }
 
-// Ready reports whether it is up, and all its replicas are known.
-func (n *Node) Ready(now time.Time) bool { return n.current && n.Up(now) }
+// Ready reports whether it is up, all its replicas are known, and it is in the
+// committed roster, so that every later leader will wait for it.
+func (n *Node) Ready(now time.Time) bool { return n.current && n.logged != nil && n.Up(now) }
 
 // Replicas returns how many replicas it has.
 func (n *Node) Replicas() int { return n.replicas }
@@ -91,6 +92,7 @@ func (m *Map) Enrol(record *statepb.DataNode) error {
 		return err
 	}
 	n.logged = record
+	m.requestSweep()
 	if n.connected {
 		return nil
 	}
@@ -195,6 +197,6 @@ func (m *Map) Awaited() []*Node {
 // moment because it or this NameNode has just started.
 func (m *Map) Warming(now time.Time) bool {
 	return slices.ContainsFunc(m.nodes, func(n *Node) bool {
-		return !n.current && (n.connected || !n.known && !n.Info.Dead) && now.Sub(n.watched) < warmFor
+		return (!n.current || n.logged == nil) && (n.connected || !n.known && !n.Info.Dead) && now.Sub(n.watched) < warmFor
 	})
 }
