@@ -127,14 +127,19 @@ func (n *nameNode) read(ctx context.Context, read func(namespace.View) error) er
 	return n.view(read)
 }
 
-// peek is for a read that prepares a command, and so may be stale. Only a
-// refusal pays for being linearizable.
-func (n *nameNode) peek(ctx context.Context, read func(namespace.View) error) error {
-	if err := n.group.AwaitLeader(ctx); err != nil {
-		return err
-	}
+// hope is for a read that may be stale if it succeeds. Only a refusal pays for
+// being linearizable.
+func (n *nameNode) hope(ctx context.Context, read func(namespace.View) error) error {
 	if n.view(read) == nil {
 		return nil
 	}
 	return n.read(ctx, read)
+}
+
+// peek is hope on the leader, for a read that prepares a command.
+func (n *nameNode) peek(ctx context.Context, read func(namespace.View) error) error {
+	if err := n.group.AwaitLeader(ctx); err != nil {
+		return err
+	}
+	return n.hope(ctx, read)
 }

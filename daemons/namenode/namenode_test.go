@@ -227,3 +227,24 @@ func TestWhoGetsTokens(t *testing.T) {
 	must(t, second(call[commonpb.CancelDelegationTokenResponseProto](ann, "cancelDelegationToken", cancel)))
 	wantClass(t, "a cancelled token", second(c.with(derived, endpoints).tryStat("/")), rpc.InvalidToken)
 }
+
+func TestAFollowerAuthenticatesAndThenRefersToTheLeader(t *testing.T) {
+	c := startNameNodes(t, 3)
+	credentials := c.token("ann")
+	for _, host := range c.Spec.Hosts {
+		client := rpc.NewClient(rpc.ClientConfig{
+			Addresses: []string{host.Endpoint(api.NameNode)}, Protocol: hdfspb.ClientProtocol, Token: &credentials, RetryFor: rpc.NoRetry,
+		})
+		defer client.Close()
+		one := caller{client, t}
+		// This call needs no leader, so only the handshake could refuse it.
+		must(t, second(call[hdfspb.GetServerDefaultsResponseProto](one, "getServerDefaults", new(hdfspb.GetServerDefaultsRequestProto))))
+		daemontest.Eventually(t, "only the leader reads", func() bool {
+			_, err := one.tryStat("/")
+			if c.Health(host.Name, api.NameNode).Leader {
+				return err == nil
+			}
+			return err != nil && strings.Contains(err.Error(), "standby")
+		})
+	}
+}

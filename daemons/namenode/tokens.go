@@ -111,7 +111,7 @@ func (n *nameNode) inspect(ctx context.Context, identifier []byte) (id token.Del
 	if time.Now().After(id.MaxDate) {
 		return id, key, rpc.Errorf(rpc.InvalidToken, "the token expired on %s: %s", id.MaxDate.UTC().Format(time.DateTime+" MST"), remedy)
 	}
-	err = n.peek(ctx, func(v namespace.View) error {
+	err = n.hope(ctx, func(v namespace.View) error {
 		if cancelled, err := v.Cancelled(identifier, id.MaxDate.UnixMilli()); err != nil {
 			return err
 		} else if cancelled {
@@ -127,6 +127,8 @@ func (n *nameNode) inspect(ctx context.Context, identifier []byte) (id token.Del
 	return id, key, err
 }
 
+// authenticate lets a client in on a follower too. Java logs a stack trace if it
+// is sent away during SASL, and nothing if it is by the answer to a call.
 func (n *nameNode) authenticate(ctx context.Context, identifier []byte) (user string, password []byte, err error) {
 	id, key, err := n.inspect(ctx, identifier)
 	if err != nil {

@@ -20,10 +20,6 @@ type destination struct {
 func (s *shell) destination(ctx context.Context, arg string, usual volume) (d destination, err error) {
 	last := arg[strings.LastIndexByte(arg, '/')+1:]
 	d.asDirectory = last == "" || last == "." || last == ".."
-	if usual == (local{}) {
-		d.item, err = s.literal(ctx, arg, usual)
-		return d, err
-	}
 	matches, err := s.expand(ctx, arg, usual)
 	if err != nil {
 		return d, err

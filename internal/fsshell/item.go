@@ -75,15 +75,6 @@ func (s *shell) locate(arg string, usual volume) (on volume, prefix, name string
 	return nil, "", "", about(arg, fmt.Errorf("not in this cluster, which is %s", clusterURI))
 }
 
-// literal returns the item that an argument names, taking no character as special.
-func (s *shell) literal(ctx context.Context, arg string, usual volume) (item, error) {
-	on, prefix, name, err := s.locate(arg, usual)
-	if err != nil {
-		return item{}, err
-	}
-	return resolve(ctx, on, prefix, name)
-}
-
 func resolve(ctx context.Context, on volume, prefix, name string) (item, error) {
 	abs, err := on.abs(name)
 	if err != nil {
@@ -99,14 +90,16 @@ func (s *shell) expand(ctx context.Context, arg string, usual volume) ([]item, e
 	if err != nil {
 		return nil, err
 	}
-	if on == (local{}) {
-		// The user's shell has expanded it already, if it exists.
-		if it, err := resolve(ctx, on, prefix, pattern); err != nil || it.info != nil {
-			return []item{it}, err
-		}
+	name, plain := unescape(pattern)
+	if usual == (local{}) {
+		// Globs in the local operands of -put and -get are for the user's shell.
+		name, plain = pattern, true
 	}
-	if name, plain := unescape(pattern); plain {
+	if plain {
 		it, err := resolve(ctx, on, prefix, name)
+		if it.info == nil {
+			it.shown = arg
+		}
 		return []item{it}, err
 	}
 	items, err := glob(ctx, on, prefix, pattern)

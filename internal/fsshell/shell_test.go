@@ -256,3 +256,13 @@ func TestHumanSize(t *testing.T) {
 		}
 	}
 }
+
+// Hadoop keeps one operator for each class of user, so that there the first of
+// these would grant the group the very rights that it takes away.
+func TestModeClausesApplyInOrder(t *testing.T) {
+	for mode, want := range map[string]uint32{"go-rx,g+w": 0o720, "a=,u+r": 0o400, "-x": 0o644, "g=rw,g-w": 0o745} {
+		if got := parseMode(mode)(0o755, false); got != want {
+			t.Errorf("%s makes 755 into %o, want %o", mode, got, want)
+		}
+	}
+}

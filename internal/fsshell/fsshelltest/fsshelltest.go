@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -26,11 +27,12 @@ func Commands(transcript string) (lines []string) {
 	return lines
 }
 
-// Entry returns a command's part of a transcript. It masks times, and leaves out
-// the usage text, which names the program.
+// Entry returns a command's part of a transcript. It masks times, leaves out the
+// usage text, which names the program, and sorts the errors, whose order depends
+// on the local file system.
 func Entry(command, stdout, stderr string, exit int) string {
 	stderr, _, _ = strings.Cut(stderr, "Usage: ")
-	text := regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d`).ReplaceAllString(stdout, "TIME") + stderr
+	text := regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d`).ReplaceAllString(stdout, "TIME") + strings.Join(slices.Sorted(strings.Lines(stderr)), "")
 	if exit != 0 {
 		text += fmt.Sprintf("[exit %d]\n", exit)
 	}
