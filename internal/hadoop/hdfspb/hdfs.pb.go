@@ -394,6 +394,124 @@ func (DatanodeInfoProto_AdminState) EnumDescriptor() ([]byte, []int) {
 	return file_internal_hadoop_hdfspb_hdfs_proto_rawDescGZIP(), []int{2, 0}
 }
 
+type AclEntryProto_AclEntryScopeProto int32
+
+const (
+	AclEntryProto_ACCESS  AclEntryProto_AclEntryScopeProto = 0
+	AclEntryProto_DEFAULT AclEntryProto_AclEntryScopeProto = 1
+)
+
+// Enum value maps for AclEntryProto_AclEntryScopeProto.
+var (
+	AclEntryProto_AclEntryScopeProto_name = map[int32]string{
+		0: "ACCESS",
+		1: "DEFAULT",
+	}
+	AclEntryProto_AclEntryScopeProto_value = map[string]int32{
+		"ACCESS":  0,
+		"DEFAULT": 1,
+	}
+)
+
+func (x AclEntryProto_AclEntryScopeProto) Enum() *AclEntryProto_AclEntryScopeProto {
+	p := new(AclEntryProto_AclEntryScopeProto)
+	*p = x
+	return p
+}
+
+func (x AclEntryProto_AclEntryScopeProto) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (AclEntryProto_AclEntryScopeProto) Descriptor() protoreflect.EnumDescriptor {
+	return file_internal_hadoop_hdfspb_hdfs_proto_enumTypes[6].Descriptor()
+}
+
+func (AclEntryProto_AclEntryScopeProto) Type() protoreflect.EnumType {
+	return &file_internal_hadoop_hdfspb_hdfs_proto_enumTypes[6]
+}
+
+func (x AclEntryProto_AclEntryScopeProto) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *AclEntryProto_AclEntryScopeProto) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = AclEntryProto_AclEntryScopeProto(num)
+	return nil
+}
+
+// Deprecated: Use AclEntryProto_AclEntryScopeProto.Descriptor instead.
+func (AclEntryProto_AclEntryScopeProto) EnumDescriptor() ([]byte, []int) {
+	return file_internal_hadoop_hdfspb_hdfs_proto_rawDescGZIP(), []int{6, 0}
+}
+
+type AclEntryProto_AclEntryTypeProto int32
+
+const (
+	AclEntryProto_USER  AclEntryProto_AclEntryTypeProto = 0
+	AclEntryProto_GROUP AclEntryProto_AclEntryTypeProto = 1
+	AclEntryProto_MASK  AclEntryProto_AclEntryTypeProto = 2
+	AclEntryProto_OTHER AclEntryProto_AclEntryTypeProto = 3
+)
+
+// Enum value maps for AclEntryProto_AclEntryTypeProto.
+var (
+	AclEntryProto_AclEntryTypeProto_name = map[int32]string{
+		0: "USER",
+		1: "GROUP",
+		2: "MASK",
+		3: "OTHER",
+	}
+	AclEntryProto_AclEntryTypeProto_value = map[string]int32{
+		"USER":  0,
+		"GROUP": 1,
+		"MASK":  2,
+		"OTHER": 3,
+	}
+)
+
+func (x AclEntryProto_AclEntryTypeProto) Enum() *AclEntryProto_AclEntryTypeProto {
+	p := new(AclEntryProto_AclEntryTypeProto)
+	*p = x
+	return p
+}
+
+func (x AclEntryProto_AclEntryTypeProto) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (AclEntryProto_AclEntryTypeProto) Descriptor() protoreflect.EnumDescriptor {
+	return file_internal_hadoop_hdfspb_hdfs_proto_enumTypes[7].Descriptor()
+}
+
+func (AclEntryProto_AclEntryTypeProto) Type() protoreflect.EnumType {
+	return &file_internal_hadoop_hdfspb_hdfs_proto_enumTypes[7]
+}
+
+func (x AclEntryProto_AclEntryTypeProto) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *AclEntryProto_AclEntryTypeProto) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = AclEntryProto_AclEntryTypeProto(num)
+	return nil
+}
+
+// Deprecated: Use AclEntryProto_AclEntryTypeProto.Descriptor instead.
+func (AclEntryProto_AclEntryTypeProto) EnumDescriptor() ([]byte, []int) {
+	return file_internal_hadoop_hdfspb_hdfs_proto_rawDescGZIP(), []int{6, 1}
+}
+
 type AclEntryProto_FsActionProto int32
 
 const (
@@ -442,11 +560,11 @@ func (x AclEntryProto_FsActionProto) String() string {
 }
 
 func (AclEntryProto_FsActionProto) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_hadoop_hdfspb_hdfs_proto_enumTypes[6].Descriptor()
+	return file_internal_hadoop_hdfspb_hdfs_proto_enumTypes[8].Descriptor()
 }
 
 func (AclEntryProto_FsActionProto) Type() protoreflect.EnumType {
-	return &file_internal_hadoop_hdfspb_hdfs_proto_enumTypes[6]
+	return &file_internal_hadoop_hdfspb_hdfs_proto_enumTypes[8]
 }
 
 func (x AclEntryProto_FsActionProto) Number() protoreflect.EnumNumber {
@@ -465,7 +583,7 @@ func (x *AclEntryProto_FsActionProto) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use AclEntryProto_FsActionProto.Descriptor instead.
 func (AclEntryProto_FsActionProto) EnumDescriptor() ([]byte, []int) {
-	return file_internal_hadoop_hdfspb_hdfs_proto_rawDescGZIP(), []int{6, 0}
+	return file_internal_hadoop_hdfspb_hdfs_proto_rawDescGZIP(), []int{6, 2}
 }
 
 type HdfsFileStatusProto_FileType int32
@@ -501,11 +619,11 @@ func (x HdfsFileStatusProto_FileType) String() string {
 }
 
 func (HdfsFileStatusProto_FileType) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_hadoop_hdfspb_hdfs_proto_enumTypes[7].Descriptor()
+	return file_internal_hadoop_hdfspb_hdfs_proto_enumTypes[9].Descriptor()
 }
 
 func (HdfsFileStatusProto_FileType) Type() protoreflect.EnumType {
-	return &file_internal_hadoop_hdfspb_hdfs_proto_enumTypes[7]
+	return &file_internal_hadoop_hdfspb_hdfs_proto_enumTypes[9]
 }
 
 func (x HdfsFileStatusProto_FileType) Number() protoreflect.EnumNumber {
@@ -1054,7 +1172,11 @@ func (x *FsPermissionProto) GetPerm() uint32 {
 }
 
 type AclEntryProto struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state         protoimpl.MessageState            `protogen:"open.v1"`
+	Type          *AclEntryProto_AclEntryTypeProto  `protobuf:"varint,1,req,name=type,enum=hadoop.hdfs.AclEntryProto_AclEntryTypeProto" json:"type,omitempty"`
+	Scope         *AclEntryProto_AclEntryScopeProto `protobuf:"varint,2,req,name=scope,enum=hadoop.hdfs.AclEntryProto_AclEntryScopeProto" json:"scope,omitempty"`
+	Permissions   *AclEntryProto_FsActionProto      `protobuf:"varint,3,req,name=permissions,enum=hadoop.hdfs.AclEntryProto_FsActionProto" json:"permissions,omitempty"`
+	Name          *string                           `protobuf:"bytes,4,opt,name=name" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1087,6 +1209,34 @@ func (x *AclEntryProto) ProtoReflect() protoreflect.Message {
 // Deprecated: Use AclEntryProto.ProtoReflect.Descriptor instead.
 func (*AclEntryProto) Descriptor() ([]byte, []int) {
 	return file_internal_hadoop_hdfspb_hdfs_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *AclEntryProto) GetType() AclEntryProto_AclEntryTypeProto {
+	if x != nil && x.Type != nil {
+		return *x.Type
+	}
+	return AclEntryProto_USER
+}
+
+func (x *AclEntryProto) GetScope() AclEntryProto_AclEntryScopeProto {
+	if x != nil && x.Scope != nil {
+		return *x.Scope
+	}
+	return AclEntryProto_ACCESS
+}
+
+func (x *AclEntryProto) GetPermissions() AclEntryProto_FsActionProto {
+	if x != nil && x.Permissions != nil {
+		return *x.Permissions
+	}
+	return AclEntryProto_NONE
+}
+
+func (x *AclEntryProto) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
 }
 
 type HdfsFileStatusProto struct {
@@ -1965,8 +2115,21 @@ const file_internal_hadoop_hdfspb_hdfs_proto_rawDesc = "" +
 	"\tlastBlock\x18\x04 \x01(\v2\x1e.hadoop.hdfs.LocatedBlockProtoR\tlastBlock\x120\n" +
 	"\x13isLastBlockComplete\x18\x05 \x02(\bR\x13isLastBlockComplete\"'\n" +
 	"\x11FsPermissionProto\x12\x12\n" +
-	"\x04perm\x18\x01 \x02(\rR\x04perm\"\x8f\x01\n" +
-	"\rAclEntryProto\"~\n" +
+	"\x04perm\x18\x01 \x02(\rR\x04perm\"\xe4\x03\n" +
+	"\rAclEntryProto\x12@\n" +
+	"\x04type\x18\x01 \x02(\x0e2,.hadoop.hdfs.AclEntryProto.AclEntryTypeProtoR\x04type\x12C\n" +
+	"\x05scope\x18\x02 \x02(\x0e2-.hadoop.hdfs.AclEntryProto.AclEntryScopeProtoR\x05scope\x12J\n" +
+	"\vpermissions\x18\x03 \x02(\x0e2(.hadoop.hdfs.AclEntryProto.FsActionProtoR\vpermissions\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\"-\n" +
+	"\x12AclEntryScopeProto\x12\n" +
+	"\n" +
+	"\x06ACCESS\x10\x00\x12\v\n" +
+	"\aDEFAULT\x10\x01\"=\n" +
+	"\x11AclEntryTypeProto\x12\b\n" +
+	"\x04USER\x10\x00\x12\t\n" +
+	"\x05GROUP\x10\x01\x12\b\n" +
+	"\x04MASK\x10\x02\x12\t\n" +
+	"\x05OTHER\x10\x03\"~\n" +
 	"\rFsActionProto\x12\b\n" +
 	"\x04NONE\x10\x00\x12\v\n" +
 	"\aEXECUTE\x10\x01\x12\t\n" +
@@ -2103,58 +2266,63 @@ func file_internal_hadoop_hdfspb_hdfs_proto_rawDescGZIP() []byte {
 	return file_internal_hadoop_hdfspb_hdfs_proto_rawDescData
 }
 
-var file_internal_hadoop_hdfspb_hdfs_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
+var file_internal_hadoop_hdfspb_hdfs_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
 var file_internal_hadoop_hdfspb_hdfs_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_internal_hadoop_hdfspb_hdfs_proto_goTypes = []any{
-	(StorageTypeProto)(0),             // 0: hadoop.hdfs.StorageTypeProto
-	(ChecksumTypeProto)(0),            // 1: hadoop.hdfs.ChecksumTypeProto
-	(BlockChecksumTypeProto)(0),       // 2: hadoop.hdfs.BlockChecksumTypeProto
-	(AccessModeProto)(0),              // 3: hadoop.hdfs.AccessModeProto
-	(CipherSuiteProto)(0),             // 4: hadoop.hdfs.CipherSuiteProto
-	(DatanodeInfoProto_AdminState)(0), // 5: hadoop.hdfs.DatanodeInfoProto.AdminState
-	(AclEntryProto_FsActionProto)(0),  // 6: hadoop.hdfs.AclEntryProto.FsActionProto
-	(HdfsFileStatusProto_FileType)(0), // 7: hadoop.hdfs.HdfsFileStatusProto.FileType
-	(*ExtendedBlockProto)(nil),        // 8: hadoop.hdfs.ExtendedBlockProto
-	(*DatanodeIDProto)(nil),           // 9: hadoop.hdfs.DatanodeIDProto
-	(*DatanodeInfoProto)(nil),         // 10: hadoop.hdfs.DatanodeInfoProto
-	(*LocatedBlockProto)(nil),         // 11: hadoop.hdfs.LocatedBlockProto
-	(*LocatedBlocksProto)(nil),        // 12: hadoop.hdfs.LocatedBlocksProto
-	(*FsPermissionProto)(nil),         // 13: hadoop.hdfs.FsPermissionProto
-	(*AclEntryProto)(nil),             // 14: hadoop.hdfs.AclEntryProto
-	(*HdfsFileStatusProto)(nil),       // 15: hadoop.hdfs.HdfsFileStatusProto
-	(*DirectoryListingProto)(nil),     // 16: hadoop.hdfs.DirectoryListingProto
-	(*ContentSummaryProto)(nil),       // 17: hadoop.hdfs.ContentSummaryProto
-	(*QuotaUsageProto)(nil),           // 18: hadoop.hdfs.QuotaUsageProto
-	(*BlockChecksumOptionsProto)(nil), // 19: hadoop.hdfs.BlockChecksumOptionsProto
-	(*FsServerDefaultsProto)(nil),     // 20: hadoop.hdfs.FsServerDefaultsProto
-	(*BlockTokenSecretProto)(nil),     // 21: hadoop.hdfs.BlockTokenSecretProto
-	(*DataEncryptionKeyProto)(nil),    // 22: hadoop.hdfs.DataEncryptionKeyProto
-	(*CipherOptionProto)(nil),         // 23: hadoop.hdfs.CipherOptionProto
-	(*commonpb.TokenProto)(nil),       // 24: hadoop.common.TokenProto
+	(StorageTypeProto)(0),                 // 0: hadoop.hdfs.StorageTypeProto
+	(ChecksumTypeProto)(0),                // 1: hadoop.hdfs.ChecksumTypeProto
+	(BlockChecksumTypeProto)(0),           // 2: hadoop.hdfs.BlockChecksumTypeProto
+	(AccessModeProto)(0),                  // 3: hadoop.hdfs.AccessModeProto
+	(CipherSuiteProto)(0),                 // 4: hadoop.hdfs.CipherSuiteProto
+	(DatanodeInfoProto_AdminState)(0),     // 5: hadoop.hdfs.DatanodeInfoProto.AdminState
+	(AclEntryProto_AclEntryScopeProto)(0), // 6: hadoop.hdfs.AclEntryProto.AclEntryScopeProto
+	(AclEntryProto_AclEntryTypeProto)(0),  // 7: hadoop.hdfs.AclEntryProto.AclEntryTypeProto
+	(AclEntryProto_FsActionProto)(0),      // 8: hadoop.hdfs.AclEntryProto.FsActionProto
+	(HdfsFileStatusProto_FileType)(0),     // 9: hadoop.hdfs.HdfsFileStatusProto.FileType
+	(*ExtendedBlockProto)(nil),            // 10: hadoop.hdfs.ExtendedBlockProto
+	(*DatanodeIDProto)(nil),               // 11: hadoop.hdfs.DatanodeIDProto
+	(*DatanodeInfoProto)(nil),             // 12: hadoop.hdfs.DatanodeInfoProto
+	(*LocatedBlockProto)(nil),             // 13: hadoop.hdfs.LocatedBlockProto
+	(*LocatedBlocksProto)(nil),            // 14: hadoop.hdfs.LocatedBlocksProto
+	(*FsPermissionProto)(nil),             // 15: hadoop.hdfs.FsPermissionProto
+	(*AclEntryProto)(nil),                 // 16: hadoop.hdfs.AclEntryProto
+	(*HdfsFileStatusProto)(nil),           // 17: hadoop.hdfs.HdfsFileStatusProto
+	(*DirectoryListingProto)(nil),         // 18: hadoop.hdfs.DirectoryListingProto
+	(*ContentSummaryProto)(nil),           // 19: hadoop.hdfs.ContentSummaryProto
+	(*QuotaUsageProto)(nil),               // 20: hadoop.hdfs.QuotaUsageProto
+	(*BlockChecksumOptionsProto)(nil),     // 21: hadoop.hdfs.BlockChecksumOptionsProto
+	(*FsServerDefaultsProto)(nil),         // 22: hadoop.hdfs.FsServerDefaultsProto
+	(*BlockTokenSecretProto)(nil),         // 23: hadoop.hdfs.BlockTokenSecretProto
+	(*DataEncryptionKeyProto)(nil),        // 24: hadoop.hdfs.DataEncryptionKeyProto
+	(*CipherOptionProto)(nil),             // 25: hadoop.hdfs.CipherOptionProto
+	(*commonpb.TokenProto)(nil),           // 26: hadoop.common.TokenProto
 }
 var file_internal_hadoop_hdfspb_hdfs_proto_depIdxs = []int32{
-	9,  // 0: hadoop.hdfs.DatanodeInfoProto.id:type_name -> hadoop.hdfs.DatanodeIDProto
+	11, // 0: hadoop.hdfs.DatanodeInfoProto.id:type_name -> hadoop.hdfs.DatanodeIDProto
 	5,  // 1: hadoop.hdfs.DatanodeInfoProto.adminState:type_name -> hadoop.hdfs.DatanodeInfoProto.AdminState
-	8,  // 2: hadoop.hdfs.LocatedBlockProto.b:type_name -> hadoop.hdfs.ExtendedBlockProto
-	10, // 3: hadoop.hdfs.LocatedBlockProto.locs:type_name -> hadoop.hdfs.DatanodeInfoProto
-	24, // 4: hadoop.hdfs.LocatedBlockProto.blockToken:type_name -> hadoop.common.TokenProto
+	10, // 2: hadoop.hdfs.LocatedBlockProto.b:type_name -> hadoop.hdfs.ExtendedBlockProto
+	12, // 3: hadoop.hdfs.LocatedBlockProto.locs:type_name -> hadoop.hdfs.DatanodeInfoProto
+	26, // 4: hadoop.hdfs.LocatedBlockProto.blockToken:type_name -> hadoop.common.TokenProto
 	0,  // 5: hadoop.hdfs.LocatedBlockProto.storageTypes:type_name -> hadoop.hdfs.StorageTypeProto
-	11, // 6: hadoop.hdfs.LocatedBlocksProto.blocks:type_name -> hadoop.hdfs.LocatedBlockProto
-	11, // 7: hadoop.hdfs.LocatedBlocksProto.lastBlock:type_name -> hadoop.hdfs.LocatedBlockProto
-	7,  // 8: hadoop.hdfs.HdfsFileStatusProto.fileType:type_name -> hadoop.hdfs.HdfsFileStatusProto.FileType
-	13, // 9: hadoop.hdfs.HdfsFileStatusProto.permission:type_name -> hadoop.hdfs.FsPermissionProto
-	12, // 10: hadoop.hdfs.HdfsFileStatusProto.locations:type_name -> hadoop.hdfs.LocatedBlocksProto
-	15, // 11: hadoop.hdfs.DirectoryListingProto.partialListing:type_name -> hadoop.hdfs.HdfsFileStatusProto
-	2,  // 12: hadoop.hdfs.BlockChecksumOptionsProto.blockChecksumType:type_name -> hadoop.hdfs.BlockChecksumTypeProto
-	1,  // 13: hadoop.hdfs.FsServerDefaultsProto.checksumType:type_name -> hadoop.hdfs.ChecksumTypeProto
-	3,  // 14: hadoop.hdfs.BlockTokenSecretProto.modes:type_name -> hadoop.hdfs.AccessModeProto
-	0,  // 15: hadoop.hdfs.BlockTokenSecretProto.storageTypes:type_name -> hadoop.hdfs.StorageTypeProto
-	4,  // 16: hadoop.hdfs.CipherOptionProto.suite:type_name -> hadoop.hdfs.CipherSuiteProto
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	13, // 6: hadoop.hdfs.LocatedBlocksProto.blocks:type_name -> hadoop.hdfs.LocatedBlockProto
+	13, // 7: hadoop.hdfs.LocatedBlocksProto.lastBlock:type_name -> hadoop.hdfs.LocatedBlockProto
+	7,  // 8: hadoop.hdfs.AclEntryProto.type:type_name -> hadoop.hdfs.AclEntryProto.AclEntryTypeProto
+	6,  // 9: hadoop.hdfs.AclEntryProto.scope:type_name -> hadoop.hdfs.AclEntryProto.AclEntryScopeProto
+	8,  // 10: hadoop.hdfs.AclEntryProto.permissions:type_name -> hadoop.hdfs.AclEntryProto.FsActionProto
+	9,  // 11: hadoop.hdfs.HdfsFileStatusProto.fileType:type_name -> hadoop.hdfs.HdfsFileStatusProto.FileType
+	15, // 12: hadoop.hdfs.HdfsFileStatusProto.permission:type_name -> hadoop.hdfs.FsPermissionProto
+	14, // 13: hadoop.hdfs.HdfsFileStatusProto.locations:type_name -> hadoop.hdfs.LocatedBlocksProto
+	17, // 14: hadoop.hdfs.DirectoryListingProto.partialListing:type_name -> hadoop.hdfs.HdfsFileStatusProto
+	2,  // 15: hadoop.hdfs.BlockChecksumOptionsProto.blockChecksumType:type_name -> hadoop.hdfs.BlockChecksumTypeProto
+	1,  // 16: hadoop.hdfs.FsServerDefaultsProto.checksumType:type_name -> hadoop.hdfs.ChecksumTypeProto
+	3,  // 17: hadoop.hdfs.BlockTokenSecretProto.modes:type_name -> hadoop.hdfs.AccessModeProto
+	0,  // 18: hadoop.hdfs.BlockTokenSecretProto.storageTypes:type_name -> hadoop.hdfs.StorageTypeProto
+	4,  // 19: hadoop.hdfs.CipherOptionProto.suite:type_name -> hadoop.hdfs.CipherSuiteProto
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_internal_hadoop_hdfspb_hdfs_proto_init() }
@@ -2167,7 +2335,7 @@ func file_internal_hadoop_hdfspb_hdfs_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_hadoop_hdfspb_hdfs_proto_rawDesc), len(file_internal_hadoop_hdfspb_hdfs_proto_rawDesc)),
-			NumEnums:      8,
+			NumEnums:      10,
 			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
