@@ -62,7 +62,7 @@ func (s storage) awaitReplicas(blocks, replicas uint64) {
 
 func noise(size int) []byte {
 	data := make([]byte, size)
-	rand.NewChaCha8([32]byte{}).Read(data)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	return data
 }
 

@@ -99,7 +99,7 @@ func changing(what string, change func(context.Context, *shell, *hdfs.FileInfo) 
 func prepareChmod(v *invocation) (action, error) {
 	next := parseMode(v.args[0])
 	if next == nil {
-		return nil, fmt.Errorf("chmod : mode '%s' does not match the expected pattern.", v.args[0])
+		return nil, sentence("chmod : mode '%s' does not match the expected pattern.", v.args[0])
 	}
 	return changing("permissions", func(ctx context.Context, s *shell, info *hdfs.FileInfo) error {
 		old := unixMode(info.Mode())
@@ -115,7 +115,7 @@ const principal = `[-_./@\pL\pN]+`
 func prepareChown(v *invocation) (action, error) {
 	parts := regexp.MustCompile(`^\s*(` + principal + `)?(?::(` + principal + `)?)?\s*$`).FindStringSubmatch(v.args[0])
 	if parts == nil || parts[1]+parts[2] == "" {
-		return nil, fmt.Errorf("'%s' does not match expected pattern for [owner][:group].", v.args[0])
+		return nil, sentence("'%s' does not match expected pattern for [owner][:group].", v.args[0])
 	}
 	return changeOwner(parts[1], parts[2]), nil
 }
@@ -123,7 +123,7 @@ func prepareChown(v *invocation) (action, error) {
 func prepareChgrp(v *invocation) (action, error) {
 	parts := regexp.MustCompile(`^\s*(` + principal + `)\s*$`).FindStringSubmatch(v.args[0])
 	if parts == nil {
-		return nil, fmt.Errorf("'%s' does not match expected pattern for group", v.args[0])
+		return nil, sentence("'%s' does not match expected pattern for group", v.args[0])
 	}
 	return changeOwner("", parts[1]), nil
 }
@@ -146,7 +146,7 @@ func changeOwner(owner, group string) action {
 func prepareSetrep(v *invocation) (action, error) {
 	replicas, err := strconv.Atoi(v.args[0])
 	if err != nil {
-		return nil, fmt.Errorf("Illegal replication %q, a positive integer expected", v.args[0])
+		return nil, sentence("Illegal replication %q, a positive integer expected", v.args[0])
 	}
 	if replicas < 1 {
 		return nil, errors.New("replication must be >= 1")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -50,7 +49,7 @@ func prepareCopy(v *invocation, fromLocal, toLocal bool) (action, error) {
 	if text, given := v.value("t"); given {
 		var err error
 		if threads, err = strconv.Atoi(text); err != nil || threads < 1 {
-			return nil, fmt.Errorf("The thread count %q is not a positive number", text)
+			return nil, sentence("The thread count %q is not a positive number", text)
 		}
 	}
 	args, last := v.args, "."

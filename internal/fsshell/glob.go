@@ -90,7 +90,7 @@ func firstGroup(glob string) (pattern string, cuts []int, err error) {
 func glob(ctx context.Context, on volume, prefix, pattern string) (found []item, err error) {
 	patterns, err := alternatives(pattern)
 	if err != nil {
-		return nil, fmt.Errorf("Illegal file pattern: %s: %w", pattern, err)
+		return nil, sentence("Illegal file pattern: %s: %v", pattern, err)
 	}
 	start := "."
 	if path.IsAbs(pattern) {

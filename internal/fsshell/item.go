@@ -109,7 +109,8 @@ func (s *shell) expand(ctx context.Context, arg string, usual volume) ([]item, e
 	return items, err
 }
 
-// gather expands arguments that must be in the cluster, and reports those that fail.
+// gather expands arguments that must be in the cluster, and reports those that
+// fail. Under -f, a glob may match nothing.
 func (s *shell) gather(ctx context.Context, args []string) (items []item) {
 	for _, arg := range args {
 		matches, err := s.expand(ctx, arg, s.cluster())
@@ -118,7 +119,7 @@ func (s *shell) gather(ctx context.Context, args []string) (items []item) {
 		}
 		if err == nil {
 			items = append(items, matches...)
-		} else if !errors.Is(err, fs.ErrNotExist) || !s.has("f") || s.command.name != "rm" {
+		} else if forced := s.has("f") && errors.Is(err, fs.ErrNotExist); !forced {
 			s.fail(err)
 		}
 	}

@@ -88,12 +88,12 @@ func (v *invocation) parse(args []string) (action, error) {
 	}
 	switch c := v.command; {
 	case len(v.args) < c.fewest:
-		return nil, fmt.Errorf("Not enough arguments: expected %d but got %d", c.fewest, len(v.args))
+		return nil, sentence("Not enough arguments: expected %d but got %d", c.fewest, len(v.args))
 	case c.most >= 0 && len(v.args) > c.most:
-		return nil, fmt.Errorf("Too many arguments: expected %d but got %d", c.most, len(v.args))
+		return nil, sentence("Too many arguments: expected %d but got %d", c.most, len(v.args))
 	case slices.Contains(v.args, ""):
 		// An unset variable must not stand for the home directory.
-		return nil, errors.New("Can not create a Path from an empty string")
+		return nil, sentence("Can not create a Path from an empty string")
 	}
 	return v.command.prepare(v)
 }
@@ -101,11 +101,11 @@ func (v *invocation) parse(args []string) (action, error) {
 func unknownCommand(name string) error {
 	switch {
 	case find(name) != nil:
-		return fmt.Errorf("%s: Unknown command\nDid you mean -%[1]s?  This command begins with a dash.", name)
+		return sentence("%s: Unknown command\nDid you mean -%[1]s?  This command begins with a dash.", name)
 	case slices.Contains(strings.Fields(unsupportedCommands), name):
-		return fmt.Errorf("%s: Howdah does not support this command", name)
+		return sentence("%s: Howdah does not support this command", name)
 	}
-	return fmt.Errorf("%s: Unknown command", plain.Line(name))
+	return sentence("%s: Unknown command", plain.Line(name))
 }
 
 // parseOptions stops at the first operand, as Hadoop does. Only --json may follow it.
@@ -123,7 +123,7 @@ func (v *invocation) parseOptions(args []string) error {
 			v.args, args = args, nil
 		case slices.Contains(flags, name+"="):
 			if len(args) == 0 {
-				return fmt.Errorf("Option %s needs a value", arg)
+				return sentence("Option %s needs a value", arg)
 			}
 			v.options, args = append(v.options, option{name, args[0]}), args[1:]
 		case slices.Contains(flags, name):
@@ -131,7 +131,7 @@ func (v *invocation) parseOptions(args []string) error {
 		case v.command.dashedOperand:
 			v.args = append(v.args, arg)
 		default:
-			return fmt.Errorf("Illegal option %s", arg)
+			return sentence("Illegal option %s", arg)
 		}
 	}
 	return nil

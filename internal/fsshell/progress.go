@@ -21,7 +21,7 @@ type progress struct {
 
 // showProgress returns nil unless errors go to a terminal. They then go above the bar.
 func (s *shell) showProgress() *progress {
-	if !isTerminal(s.stdio.Err) {
+	if !s.stdio.showsTerminal() {
 		return nil
 	}
 	p, began := &progress{shell: s, display: mpb.New(mpb.WithOutput(s.stdio.Err))}, time.Now()

@@ -88,6 +88,10 @@ func (s *shell) fail(err error) {
 	}
 }
 
+// sentence makes an error that is shown by itself, and so is worded as Hadoop's
+// are and not as a link in a chain.
+func sentence(format string, args ...any) error { return fmt.Errorf(format, args...) }
+
 // A fileError names a path as the user did, in Hadoop's manner.
 type fileError struct {
 	shown string
@@ -132,7 +136,14 @@ func describe(err error) string {
 	return strings.ToUpper(text[:min(1, len(text))]) + text[min(1, len(text)):]
 }
 
-func isTerminal[Stream any](stream Stream) bool {
-	f, ok := any(stream).(*os.File)
+// readsTerminal reports whether there is someone to ask.
+func (s Stdio) readsTerminal() bool {
+	f, ok := s.In.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// showsTerminal reports whether errors and progress go to a terminal.
+func (s Stdio) showsTerminal() bool {
+	f, ok := s.Err.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd()))
 }

@@ -115,7 +115,7 @@ func TestUsageNeedsNoCluster(t *testing.T) {
 func TestALargeFileComesBackWhole(t *testing.T) {
 	s := start(t, 1)
 	data := make([]byte, 3*rangeSize+12345)
-	rand.NewChaCha8([32]byte{}).Read(data)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	if _, stderr, exit := s.run(t.Context(), bytes.NewReader(data), "-Ddfs.blocksize=3m", "-put", "-", "/large"); exit != 0 {
 		t.Fatal(stderr)
 	}

@@ -118,7 +118,7 @@ func (s *shell) confirm(ctx context.Context, dir item) error {
 	if err != nil || c.Files <= safelyLimit {
 		return err
 	}
-	if !isTerminal(s.stdio.In) {
+	if !s.stdio.readsTerminal() {
 		return fmt.Errorf("not deleted: it holds %d files, and -safely has no terminal to ask on", c.Files)
 	}
 	s.out.Flush()
@@ -166,10 +166,10 @@ func mv(ctx context.Context, s *shell) error {
 
 func prepareTest(v *invocation) (action, error) {
 	if len(v.options) == 0 {
-		return nil, errors.New("No test flag given")
+		return nil, sentence("No test flag given")
 	}
 	if len(v.options) > 1 {
-		return nil, errors.New("Only one test flag is allowed")
+		return nil, sentence("Only one test flag is allowed")
 	}
 	return func(ctx context.Context, s *shell) error {
 		s.each(ctx, s.args, func(it item) error {
