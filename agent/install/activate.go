@@ -17,31 +17,24 @@ import (
 	"github.com/howdah-project/howdah/internal/api"
 	"github.com/howdah-project/howdah/internal/disk"
 	"github.com/howdah-project/howdah/internal/hostdir"
-	"github.com/howdah-project/howdah/internal/pki"
 )
 
 const startTimeout = 30 * time.Second
 
-// Activate stores the host's certificates and returns once an agent of this
-// binary, which is named by its SHA-256, serves.
-func Activate(req *api.ActivateRequest, binary string) (*api.ActivateResponse, error) {
+// Activate returns once an agent of this binary, named by its SHA-256, serves.
+func Activate(req *api.ActivateRequest, binary string) error {
 	dir := hostdir.Dir(req.FirstOrders.GetAgent().GetHost().GetDir())
 	enrolment, err := readEnrolment(dir)
 	if err != nil {
-		return nil, err
-	}
-	for _, c := range req.Certificates {
-		if _, err := pki.Install(dir.Keys(), c.Role, c.Pem); err != nil {
-			return nil, err
-		}
+		return err
 	}
 	orders, err := agent.ReadOrders(dir)
 	reseed := errors.Is(err, fs.ErrNotExist) || orders.GetProvisional() && !proto.Equal(orders, req.FirstOrders)
 	if err != nil && !reseed {
-		return nil, err
+		return err
 	}
 	if p, running := agent.Find(dir); running && p.Binary == binary && !reseed {
-		return &api.ActivateResponse{}, nil
+		return nil
 	}
 
 	unit, managed := findUnit(enrolment, !req.Detached)
@@ -54,12 +47,15 @@ func Activate(req *api.ActivateRequest, binary string) (*api.ActivateResponse, e
 		return link(dir, binary)
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if managed {
-		return &api.ActivateResponse{Supervisor: unit.supervisor()}, errors.Join(unit.start(dir), awaitAgent(dir, nil))
+	if !managed {
+		return startDetached(dir)
 	}
-	return &api.ActivateResponse{Supervisor: "detached"}, startDetached(dir)
+	if err := unit.start(dir); err != nil {
+		return err
+	}
+	return awaitAgent(dir, nil)
 }
 
 func withAgentStopped(dir hostdir.Dir, unit unit, do func() error) error {

@@ -42,7 +42,7 @@ func certified(dir hostdir.Dir, role string) bool {
 
 // Prepare enrols the host, makes its accounts and folders, and makes a key for
 // each of the built-in roles that has no certificate.
-func Prepare(req *api.PrepareRequest) (*api.PrepareResponse, error) {
+func Prepare(req *api.PrepareRequest) (*api.RoleKeys, error) {
 	config := req.FirstOrders.GetAgent()
 	host := config.GetHost()
 	dir := hostdir.Dir(host.GetDir())
@@ -62,7 +62,7 @@ func Prepare(req *api.PrepareRequest) (*api.PrepareResponse, error) {
 	if err := makeFolders(dir, host, req.Roles, accounts, enrolment); err != nil {
 		return nil, err
 	}
-	response := &api.PrepareResponse{}
+	response := &api.RoleKeys{}
 	for _, role := range req.Roles {
 		if certified(dir, role) {
 			continue
@@ -74,9 +74,19 @@ func Prepare(req *api.PrepareRequest) (*api.PrepareResponse, error) {
 		if err != nil {
 			return nil, fmt.Errorf("make the key of the %s: %w", role, err)
 		}
-		response.Requests = append(response.Requests, &api.RoleKey{Role: role, Pem: request})
+		response.Keys = append(response.Keys, &api.RoleKey{Role: role, Pem: request})
 	}
 	return response, nil
+}
+
+// Certify stores the certificates for the keys that Prepare made.
+func Certify(dir hostdir.Dir, certificates *api.RoleKeys) error {
+	for _, c := range certificates.Keys {
+		if _, err := pki.Install(dir.Keys(), c.Role, c.Pem); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func enrol(dir hostdir.Dir, config *api.DaemonConfig) (*api.Enrolment, error) {

@@ -1,10 +1,12 @@
 package install
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/howdah-project/howdah/agent"
 	"github.com/howdah-project/howdah/internal/disk"
@@ -44,7 +46,18 @@ func Remove(dir hostdir.Dir, cluster string, purge bool) error {
 }
 
 func removeBinaries(dir hostdir.Dir) error {
-	err := errors.Join(os.RemoveAll(dir.Binary()), os.RemoveAll(dir.Versions()))
-	os.Remove(string(dir)) // refused unless it is empty
+	var err error
+	if _, notLink := os.Readlink(dir.Binary()); notLink == nil {
+		err = os.Remove(dir.Binary())
+	}
+	entries, _ := os.ReadDir(dir.Versions()) // it may be gone already
+	for _, entry := range entries {
+		if sum, _, _ := strings.Cut(entry.Name(), "."); len(sum) == 2*sha256.Size {
+			err = errors.Join(err, os.Remove(dir.Version(entry.Name())))
+		}
+	}
+	// These are refused unless the folders are empty.
+	os.Remove(dir.Versions())
+	os.Remove(string(dir))
 	return err
 }

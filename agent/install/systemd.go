@@ -36,13 +36,6 @@ func findUnit(e *api.Enrolment, wanted bool) (u unit, usable bool) {
 	return u, !u.user || exec.Command("loginctl", "--no-ask-password", "enable-linger").Run() == nil && u.systemctl("show-environment") == nil
 }
 
-func (u unit) supervisor() string {
-	if u.user {
-		return "systemd --user"
-	}
-	return "systemd"
-}
-
 func (u unit) path() string {
 	if u.user {
 		home, _ := os.UserHomeDir() // without one there is no user's systemd either

@@ -21,6 +21,147 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// KnownCluster is what the operator's machine remembers of a cluster.
+type KnownCluster struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Format uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	// As last applied from here.
+	Deployment *Deployment `protobuf:"bytes,2,opt,name=deployment,proto3" json:"deployment,omitempty"`
+	// The one replica that may found the managers' Raft group.
+	Founder string `protobuf:"bytes,3,opt,name=founder,proto3" json:"founder,omitempty"`
+	// Set by `destroy` and `dev stop`.
+	Stopped       bool `protobuf:"varint,4,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	Dev           bool `protobuf:"varint,5,opt,name=dev,proto3" json:"dev,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KnownCluster) Reset() {
+	*x = KnownCluster{}
+	mi := &file_internal_api_install_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KnownCluster) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KnownCluster) ProtoMessage() {}
+
+func (x *KnownCluster) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_api_install_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KnownCluster.ProtoReflect.Descriptor instead.
+func (*KnownCluster) Descriptor() ([]byte, []int) {
+	return file_internal_api_install_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *KnownCluster) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *KnownCluster) GetDeployment() *Deployment {
+	if x != nil {
+		return x.Deployment
+	}
+	return nil
+}
+
+func (x *KnownCluster) GetFounder() string {
+	if x != nil {
+		return x.Founder
+	}
+	return ""
+}
+
+func (x *KnownCluster) GetStopped() bool {
+	if x != nil {
+		return x.Stopped
+	}
+	return false
+}
+
+func (x *KnownCluster) GetDev() bool {
+	if x != nil {
+		return x.Dev
+	}
+	return false
+}
+
+// DevSettings are what `howdah dev -f` was last given.
+type DevSettings struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	File          string                 `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	Source        []byte                 `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	Vars          []string               `protobuf:"bytes,3,rep,name=vars,proto3" json:"vars,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DevSettings) Reset() {
+	*x = DevSettings{}
+	mi := &file_internal_api_install_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DevSettings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DevSettings) ProtoMessage() {}
+
+func (x *DevSettings) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_api_install_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DevSettings.ProtoReflect.Descriptor instead.
+func (*DevSettings) Descriptor() ([]byte, []int) {
+	return file_internal_api_install_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *DevSettings) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *DevSettings) GetSource() []byte {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *DevSettings) GetVars() []string {
+	if x != nil {
+		return x.Vars
+	}
+	return nil
+}
+
 // Enrolment is the file that makes a folder one host of one cluster.
 type Enrolment struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -37,7 +178,7 @@ type Enrolment struct {
 
 func (x *Enrolment) Reset() {
 	*x = Enrolment{}
-	mi := &file_internal_api_install_proto_msgTypes[0]
+	mi := &file_internal_api_install_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -49,7 +190,7 @@ func (x *Enrolment) String() string {
 func (*Enrolment) ProtoMessage() {}
 
 func (x *Enrolment) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_install_proto_msgTypes[0]
+	mi := &file_internal_api_install_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -62,7 +203,7 @@ func (x *Enrolment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enrolment.ProtoReflect.Descriptor instead.
 func (*Enrolment) Descriptor() ([]byte, []int) {
-	return file_internal_api_install_proto_rawDescGZIP(), []int{0}
+	return file_internal_api_install_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Enrolment) GetFormat() uint32 {
@@ -124,7 +265,7 @@ type Installation struct {
 
 func (x *Installation) Reset() {
 	*x = Installation{}
-	mi := &file_internal_api_install_proto_msgTypes[1]
+	mi := &file_internal_api_install_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -136,7 +277,7 @@ func (x *Installation) String() string {
 func (*Installation) ProtoMessage() {}
 
 func (x *Installation) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_install_proto_msgTypes[1]
+	mi := &file_internal_api_install_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -149,7 +290,7 @@ func (x *Installation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Installation.ProtoReflect.Descriptor instead.
 func (*Installation) Descriptor() ([]byte, []int) {
-	return file_internal_api_install_proto_rawDescGZIP(), []int{1}
+	return file_internal_api_install_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Installation) GetAgentBinary() string {
@@ -192,7 +333,7 @@ type PrepareRequest struct {
 
 func (x *PrepareRequest) Reset() {
 	*x = PrepareRequest{}
-	mi := &file_internal_api_install_proto_msgTypes[2]
+	mi := &file_internal_api_install_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -204,7 +345,7 @@ func (x *PrepareRequest) String() string {
 func (*PrepareRequest) ProtoMessage() {}
 
 func (x *PrepareRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_install_proto_msgTypes[2]
+	mi := &file_internal_api_install_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -217,7 +358,7 @@ func (x *PrepareRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareRequest.ProtoReflect.Descriptor instead.
 func (*PrepareRequest) Descriptor() ([]byte, []int) {
-	return file_internal_api_install_proto_rawDescGZIP(), []int{2}
+	return file_internal_api_install_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PrepareRequest) GetFirstOrders() *Orders {
@@ -234,28 +375,28 @@ func (x *PrepareRequest) GetRoles() []string {
 	return nil
 }
 
-type PrepareResponse struct {
+type RoleKeys struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Requests      []*RoleKey             `protobuf:"bytes,1,rep,name=requests,proto3" json:"requests,omitempty"`
+	Keys          []*RoleKey             `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *PrepareResponse) Reset() {
-	*x = PrepareResponse{}
-	mi := &file_internal_api_install_proto_msgTypes[3]
+func (x *RoleKeys) Reset() {
+	*x = RoleKeys{}
+	mi := &file_internal_api_install_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *PrepareResponse) String() string {
+func (x *RoleKeys) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*PrepareResponse) ProtoMessage() {}
+func (*RoleKeys) ProtoMessage() {}
 
-func (x *PrepareResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_install_proto_msgTypes[3]
+func (x *RoleKeys) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_api_install_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -266,14 +407,14 @@ func (x *PrepareResponse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use PrepareResponse.ProtoReflect.Descriptor instead.
-func (*PrepareResponse) Descriptor() ([]byte, []int) {
-	return file_internal_api_install_proto_rawDescGZIP(), []int{3}
+// Deprecated: Use RoleKeys.ProtoReflect.Descriptor instead.
+func (*RoleKeys) Descriptor() ([]byte, []int) {
+	return file_internal_api_install_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *PrepareResponse) GetRequests() []*RoleKey {
+func (x *RoleKeys) GetKeys() []*RoleKey {
 	if x != nil {
-		return x.Requests
+		return x.Keys
 	}
 	return nil
 }
@@ -289,7 +430,7 @@ type RoleKey struct {
 
 func (x *RoleKey) Reset() {
 	*x = RoleKey{}
-	mi := &file_internal_api_install_proto_msgTypes[4]
+	mi := &file_internal_api_install_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -301,7 +442,7 @@ func (x *RoleKey) String() string {
 func (*RoleKey) ProtoMessage() {}
 
 func (x *RoleKey) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_install_proto_msgTypes[4]
+	mi := &file_internal_api_install_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -314,7 +455,7 @@ func (x *RoleKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RoleKey.ProtoReflect.Descriptor instead.
 func (*RoleKey) Descriptor() ([]byte, []int) {
-	return file_internal_api_install_proto_rawDescGZIP(), []int{4}
+	return file_internal_api_install_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RoleKey) GetRole() string {
@@ -331,21 +472,20 @@ func (x *RoleKey) GetPem() []byte {
 	return nil
 }
 
-// ActivateRequest asks a host to store certificates and to run its agent.
+// ActivateRequest asks a host to run its agent.
 type ActivateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Used unless the host has orders from a manager.
-	FirstOrders  *Orders    `protobuf:"bytes,1,opt,name=first_orders,json=firstOrders,proto3" json:"first_orders,omitempty"`
-	Certificates []*RoleKey `protobuf:"bytes,2,rep,name=certificates,proto3" json:"certificates,omitempty"`
+	FirstOrders *Orders `protobuf:"bytes,1,opt,name=first_orders,json=firstOrders,proto3" json:"first_orders,omitempty"`
 	// Never use systemd.
-	Detached      bool `protobuf:"varint,3,opt,name=detached,proto3" json:"detached,omitempty"`
+	Detached      bool `protobuf:"varint,2,opt,name=detached,proto3" json:"detached,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ActivateRequest) Reset() {
 	*x = ActivateRequest{}
-	mi := &file_internal_api_install_proto_msgTypes[5]
+	mi := &file_internal_api_install_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -357,7 +497,7 @@ func (x *ActivateRequest) String() string {
 func (*ActivateRequest) ProtoMessage() {}
 
 func (x *ActivateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_install_proto_msgTypes[5]
+	mi := &file_internal_api_install_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -370,19 +510,12 @@ func (x *ActivateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActivateRequest.ProtoReflect.Descriptor instead.
 func (*ActivateRequest) Descriptor() ([]byte, []int) {
-	return file_internal_api_install_proto_rawDescGZIP(), []int{5}
+	return file_internal_api_install_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ActivateRequest) GetFirstOrders() *Orders {
 	if x != nil {
 		return x.FirstOrders
-	}
-	return nil
-}
-
-func (x *ActivateRequest) GetCertificates() []*RoleKey {
-	if x != nil {
-		return x.Certificates
 	}
 	return nil
 }
@@ -394,29 +527,31 @@ func (x *ActivateRequest) GetDetached() bool {
 	return false
 }
 
-type ActivateResponse struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// "systemd", "systemd --user" or "detached".
-	Supervisor    string `protobuf:"bytes,1,opt,name=supervisor,proto3" json:"supervisor,omitempty"`
+// RemoveRequest asks a host to end the cluster's processes and to uninstall.
+type RemoveRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	ClusterId string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	// Also delete the data.
+	Purge         bool `protobuf:"varint,2,opt,name=purge,proto3" json:"purge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ActivateResponse) Reset() {
-	*x = ActivateResponse{}
-	mi := &file_internal_api_install_proto_msgTypes[6]
+func (x *RemoveRequest) Reset() {
+	*x = RemoveRequest{}
+	mi := &file_internal_api_install_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ActivateResponse) String() string {
+func (x *RemoveRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ActivateResponse) ProtoMessage() {}
+func (*RemoveRequest) ProtoMessage() {}
 
-func (x *ActivateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_install_proto_msgTypes[6]
+func (x *RemoveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_api_install_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -427,23 +562,42 @@ func (x *ActivateResponse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ActivateResponse.ProtoReflect.Descriptor instead.
-func (*ActivateResponse) Descriptor() ([]byte, []int) {
-	return file_internal_api_install_proto_rawDescGZIP(), []int{6}
+// Deprecated: Use RemoveRequest.ProtoReflect.Descriptor instead.
+func (*RemoveRequest) Descriptor() ([]byte, []int) {
+	return file_internal_api_install_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *ActivateResponse) GetSupervisor() string {
+func (x *RemoveRequest) GetClusterId() string {
 	if x != nil {
-		return x.Supervisor
+		return x.ClusterId
 	}
 	return ""
+}
+
+func (x *RemoveRequest) GetPurge() bool {
+	if x != nil {
+		return x.Purge
+	}
+	return false
 }
 
 var File_internal_api_install_proto protoreflect.FileDescriptor
 
 const file_internal_api_install_proto_rawDesc = "" +
 	"\n" +
-	"\x1ainternal/api/install.proto\x12\thowdah.v1\x1a\x18internal/api/agent.proto\"\xb5\x01\n" +
+	"\x1ainternal/api/install.proto\x12\thowdah.v1\x1a\x18internal/api/agent.proto\x1a\x1ainternal/api/manager.proto\"\xa3\x01\n" +
+	"\fKnownCluster\x12\x16\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format\x125\n" +
+	"\n" +
+	"deployment\x18\x02 \x01(\v2\x15.howdah.v1.DeploymentR\n" +
+	"deployment\x12\x18\n" +
+	"\afounder\x18\x03 \x01(\tR\afounder\x12\x18\n" +
+	"\astopped\x18\x04 \x01(\bR\astopped\x12\x10\n" +
+	"\x03dev\x18\x05 \x01(\bR\x03dev\"M\n" +
+	"\vDevSettings\x12\x12\n" +
+	"\x04file\x18\x01 \x01(\tR\x04file\x12\x16\n" +
+	"\x06source\x18\x02 \x01(\fR\x06source\x12\x12\n" +
+	"\x04vars\x18\x03 \x03(\tR\x04vars\"\xb5\x01\n" +
 	"\tEnrolment\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x1d\n" +
 	"\n" +
@@ -459,20 +613,19 @@ const file_internal_api_install_proto_rawDesc = "" +
 	"\x12provisional_orders\x18\x04 \x01(\v2\x11.howdah.v1.OrdersR\x11provisionalOrders\"\\\n" +
 	"\x0ePrepareRequest\x124\n" +
 	"\ffirst_orders\x18\x01 \x01(\v2\x11.howdah.v1.OrdersR\vfirstOrders\x12\x14\n" +
-	"\x05roles\x18\x02 \x03(\tR\x05roles\"A\n" +
-	"\x0fPrepareResponse\x12.\n" +
-	"\brequests\x18\x01 \x03(\v2\x12.howdah.v1.RoleKeyR\brequests\"/\n" +
+	"\x05roles\x18\x02 \x03(\tR\x05roles\"2\n" +
+	"\bRoleKeys\x12&\n" +
+	"\x04keys\x18\x01 \x03(\v2\x12.howdah.v1.RoleKeyR\x04keys\"/\n" +
 	"\aRoleKey\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x10\n" +
-	"\x03pem\x18\x02 \x01(\fR\x03pem\"\x9b\x01\n" +
+	"\x03pem\x18\x02 \x01(\fR\x03pem\"c\n" +
 	"\x0fActivateRequest\x124\n" +
-	"\ffirst_orders\x18\x01 \x01(\v2\x11.howdah.v1.OrdersR\vfirstOrders\x126\n" +
-	"\fcertificates\x18\x02 \x03(\v2\x12.howdah.v1.RoleKeyR\fcertificates\x12\x1a\n" +
-	"\bdetached\x18\x03 \x01(\bR\bdetached\"2\n" +
-	"\x10ActivateResponse\x12\x1e\n" +
+	"\ffirst_orders\x18\x01 \x01(\v2\x11.howdah.v1.OrdersR\vfirstOrders\x12\x1a\n" +
+	"\bdetached\x18\x02 \x01(\bR\bdetached\"D\n" +
+	"\rRemoveRequest\x12\x1d\n" +
 	"\n" +
-	"supervisor\x18\x01 \x01(\tR\n" +
-	"supervisorB/Z-github.com/howdah-project/howdah/internal/apib\x06proto3"
+	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x14\n" +
+	"\x05purge\x18\x02 \x01(\bR\x05purgeB/Z-github.com/howdah-project/howdah/internal/apib\x06proto3"
 
 var (
 	file_internal_api_install_proto_rawDescOnce sync.Once
@@ -486,28 +639,31 @@ func file_internal_api_install_proto_rawDescGZIP() []byte {
 	return file_internal_api_install_proto_rawDescData
 }
 
-var file_internal_api_install_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_internal_api_install_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_internal_api_install_proto_goTypes = []any{
-	(*Enrolment)(nil),        // 0: howdah.v1.Enrolment
-	(*Installation)(nil),     // 1: howdah.v1.Installation
-	(*PrepareRequest)(nil),   // 2: howdah.v1.PrepareRequest
-	(*PrepareResponse)(nil),  // 3: howdah.v1.PrepareResponse
-	(*RoleKey)(nil),          // 4: howdah.v1.RoleKey
-	(*ActivateRequest)(nil),  // 5: howdah.v1.ActivateRequest
-	(*ActivateResponse)(nil), // 6: howdah.v1.ActivateResponse
-	(*Orders)(nil),           // 7: howdah.v1.Orders
+	(*KnownCluster)(nil),    // 0: howdah.v1.KnownCluster
+	(*DevSettings)(nil),     // 1: howdah.v1.DevSettings
+	(*Enrolment)(nil),       // 2: howdah.v1.Enrolment
+	(*Installation)(nil),    // 3: howdah.v1.Installation
+	(*PrepareRequest)(nil),  // 4: howdah.v1.PrepareRequest
+	(*RoleKeys)(nil),        // 5: howdah.v1.RoleKeys
+	(*RoleKey)(nil),         // 6: howdah.v1.RoleKey
+	(*ActivateRequest)(nil), // 7: howdah.v1.ActivateRequest
+	(*RemoveRequest)(nil),   // 8: howdah.v1.RemoveRequest
+	(*Deployment)(nil),      // 9: howdah.v1.Deployment
+	(*Orders)(nil),          // 10: howdah.v1.Orders
 }
 var file_internal_api_install_proto_depIdxs = []int32{
-	7, // 0: howdah.v1.Installation.provisional_orders:type_name -> howdah.v1.Orders
-	7, // 1: howdah.v1.PrepareRequest.first_orders:type_name -> howdah.v1.Orders
-	4, // 2: howdah.v1.PrepareResponse.requests:type_name -> howdah.v1.RoleKey
-	7, // 3: howdah.v1.ActivateRequest.first_orders:type_name -> howdah.v1.Orders
-	4, // 4: howdah.v1.ActivateRequest.certificates:type_name -> howdah.v1.RoleKey
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	9,  // 0: howdah.v1.KnownCluster.deployment:type_name -> howdah.v1.Deployment
+	10, // 1: howdah.v1.Installation.provisional_orders:type_name -> howdah.v1.Orders
+	10, // 2: howdah.v1.PrepareRequest.first_orders:type_name -> howdah.v1.Orders
+	6,  // 3: howdah.v1.RoleKeys.keys:type_name -> howdah.v1.RoleKey
+	10, // 4: howdah.v1.ActivateRequest.first_orders:type_name -> howdah.v1.Orders
+	5,  // [5:5] is the sub-list for method output_type
+	5,  // [5:5] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_internal_api_install_proto_init() }
@@ -516,13 +672,14 @@ func file_internal_api_install_proto_init() {
 		return
 	}
 	file_internal_api_agent_proto_init()
+	file_internal_api_manager_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_api_install_proto_rawDesc), len(file_internal_api_install_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -3,6 +3,7 @@ package api
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 )
@@ -13,6 +14,8 @@ const OrdersFormat = 1
 // Config returns what a role on a host is started with.
 func (d *Deployment) Config(host *Host, role string) *DaemonConfig {
 	spec := d.Spec
+	// Moving a host within the spec must not change a config.
+	sorted := func(role string) []string { return slices.Sorted(slices.Values(spec.Endpoints(role))) }
 	config := &DaemonConfig{
 		Role:        role,
 		ClusterId:   d.ClusterId,
@@ -26,18 +29,18 @@ func (d *Deployment) Config(host *Host, role string) *DaemonConfig {
 	}
 	switch role {
 	case Agent:
-		config.Managers = spec.Endpoints(Manager)
+		config.Managers = sorted(Manager)
 		config.Host.DataDirs, config.Host.ScratchDirs = host.DataDirs, host.ScratchDirs
 	case Manager:
-		config.Managers = spec.Endpoints(Manager)
+		config.Managers = sorted(Manager)
 	case NameNode, DataNode:
-		config.Namenodes = spec.Endpoints(NameNode)
+		config.Namenodes = sorted(NameNode)
 		config.Storage, config.Security = spec.Storage, spec.Security
 		if role == DataNode {
 			config.Host.Rack, config.Host.DataDirs = host.Rack, host.DataDirs
 		}
 	case ResourceManager, NodeManager:
-		config.Namenodes, config.Resourcemanagers = spec.Endpoints(NameNode), spec.Endpoints(ResourceManager)
+		config.Namenodes, config.Resourcemanagers = sorted(NameNode), sorted(ResourceManager)
 		config.Storage, config.Compute, config.Security = spec.Storage, spec.Compute, spec.Security
 		if role == NodeManager {
 			config.Host.Rack, config.Host.ScratchDirs = host.Rack, host.ScratchDirs

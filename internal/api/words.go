@@ -71,3 +71,44 @@ func (r *ComputeReport) Containers() int {
 	}
 	return n
 }
+
+// Totals adds up the nodes that are up.
+func (r *ComputeReport) Totals() (capacity, allocated *Resources) {
+	capacity, allocated = &Resources{}, &Resources{}
+	for _, node := range r.GetNodes() {
+		if node.Liveness == Liveness_LIVENESS_UP {
+			capacity.MemoryBytes += node.Capacity.GetMemoryBytes()
+			capacity.Cores += node.Capacity.GetCores()
+			allocated.MemoryBytes += node.Allocated.GetMemoryBytes()
+			allocated.Cores += node.Allocated.GetCores()
+		}
+	}
+	return capacity, allocated
+}
+
+// Unfinished counts the jobs that wait or run.
+func (r *ComputeReport) Unfinished() (n uint32) {
+	for _, job := range r.GetJobs() {
+		if job.State == JobState_JOB_STATE_PENDING || job.State == JobState_JOB_STATE_RUNNING {
+			n++
+		}
+	}
+	return n
+}
+
+// RunningOperation returns the operation under way, or nil.
+func (s *Status) RunningOperation() *Operation {
+	if ops := s.GetOperations(); len(ops) > 0 && ops[0].State == OperationState_OPERATION_STATE_RUNNING {
+		return ops[0]
+	}
+	return nil
+}
+
+// Progress says how far a running operation has come and what it waits for.
+func (o *Operation) Progress() string {
+	progress := fmt.Sprintf("%s, step %d of %d", o.Title(), min(int(o.Done)+1, len(o.Steps)), len(o.Steps))
+	if o.Detail != "" {
+		progress += ": " + o.Detail
+	}
+	return progress
+}

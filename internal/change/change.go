@@ -24,9 +24,9 @@ func Describe(live, wanted *api.Spec) []string {
 	after := settings(wanted)
 	for _, s := range after {
 		if old, ok := find(before, s.name); !ok {
-			lines = append(lines, fmt.Sprintf("+ %s = %s", s.name, s.value))
+			lines = append(lines, fmt.Sprintf("+ %s = %s", s.name, shown(s.value)))
 		} else if old != s.value {
-			lines = append(lines, fmt.Sprintf("~ %s: %s -> %s", s.name, old, s.value))
+			lines = append(lines, fmt.Sprintf("~ %s: %s -> %s", s.name, shown(old), shown(s.value)))
 		}
 	}
 	for _, s := range before {
@@ -51,6 +51,16 @@ func Describe(live, wanted *api.Spec) []string {
 }
 
 type setting struct{ name, value string }
+
+// secret marks a value that is compared and never printed.
+const secret = "\x00"
+
+func shown(value string) string {
+	if strings.HasPrefix(value, secret) {
+		return "(hidden)"
+	}
+	return value
+}
 
 func find(settings []setting, name string) (string, bool) {
 	for _, s := range settings {
@@ -86,7 +96,7 @@ func settings(spec *api.Spec) []setting {
 func environment(prefix string, vars []*api.EnvVar) []setting {
 	var list []setting
 	for _, v := range vars {
-		list = append(list, setting{prefix + v.Name, fmt.Sprintf("%q", v.Value)})
+		list = append(list, setting{prefix + v.Name, secret + v.Value})
 	}
 	return list
 }

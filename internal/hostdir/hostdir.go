@@ -20,6 +20,12 @@ func (d Dir) join(names ...string) string {
 	return filepath.Join(append([]string{string(d)}, names...)...)
 }
 
+// Claimed lists the names in a dir that an enrolled host takes over, and that a
+// purge deletes.
+func Claimed() []string {
+	return []string{"orders.json", "howdah", "keys", "run", "logs", "state", "data", "scratch"}
+}
+
 // Enrolment holds the ids of the cluster and the host.
 func (d Dir) Enrolment() string { return d.join("host.json") }
 
