@@ -55,11 +55,15 @@ func TestProtosMatchHadoop(t *testing.T) {
 			t.Errorf("%s: its package must be imported by this test", path)
 			continue
 		}
-		if strings.HasPrefix(string(file.Package()), "howdah.") {
+		if !strings.HasPrefix(string(inHadoop(file.Package())), "hadoop.") {
 			continue // what Howdah's own fields carry
 		}
 		schemaCheck{t, hadoop}.types(file)
 	}
+}
+
+func inHadoop(name protoreflect.FullName) protoreflect.FullName {
+	return protoreflect.FullName(strings.TrimPrefix(string(name), "howdah."))
 }
 
 type schemaCheck struct {
@@ -74,7 +78,7 @@ func (c schemaCheck) types(parent interface {
 }) {
 	for i := range parent.Enums().Len() {
 		ours := parent.Enums().Get(i)
-		found, _ := c.hadoop.FindDescriptorByName(ours.FullName())
+		found, _ := c.hadoop.FindDescriptorByName(inHadoop(ours.FullName()))
 		if theirs, ok := found.(protoreflect.EnumDescriptor); ok {
 			c.enum(ours, theirs)
 		} else {
@@ -83,7 +87,7 @@ func (c schemaCheck) types(parent interface {
 	}
 	for i := range parent.Messages().Len() {
 		ours := parent.Messages().Get(i)
-		found, _ := c.hadoop.FindDescriptorByName(ours.FullName())
+		found, _ := c.hadoop.FindDescriptorByName(inHadoop(ours.FullName()))
 		if theirs, ok := found.(protoreflect.MessageDescriptor); ok {
 			c.message(ours, theirs)
 			c.types(ours)
@@ -125,6 +129,7 @@ func (c schemaCheck) message(ours, theirs protoreflect.MessageDescriptor) {
 // essence is a field's name, number, label, type, default and packing.
 func essence(f protoreflect.FieldDescriptor) *descriptorpb.FieldDescriptorProto {
 	p := protodesc.ToFieldDescriptorProto(f)
+	p.TypeName = new(strings.TrimPrefix(p.GetTypeName(), ".howdah"))
 	p.JsonName, p.OneofIndex, p.Options = nil, nil, &descriptorpb.FieldOptions{Packed: new(f.IsPacked())}
 	return p
 }

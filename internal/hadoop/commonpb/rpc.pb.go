@@ -357,8 +357,8 @@ func (RpcSaslProto_SaslState) EnumDescriptor() ([]byte, []int) {
 
 type RpcRequestHeaderProto struct {
 	state         protoimpl.MessageState                `protogen:"open.v1"`
-	RpcKind       *RpcKindProto                         `protobuf:"varint,1,opt,name=rpcKind,enum=hadoop.common.RpcKindProto" json:"rpcKind,omitempty"`
-	RpcOp         *RpcRequestHeaderProto_OperationProto `protobuf:"varint,2,opt,name=rpcOp,enum=hadoop.common.RpcRequestHeaderProto_OperationProto" json:"rpcOp,omitempty"`
+	RpcKind       *RpcKindProto                         `protobuf:"varint,1,opt,name=rpcKind,enum=howdah.hadoop.common.RpcKindProto" json:"rpcKind,omitempty"`
+	RpcOp         *RpcRequestHeaderProto_OperationProto `protobuf:"varint,2,opt,name=rpcOp,enum=howdah.hadoop.common.RpcRequestHeaderProto_OperationProto" json:"rpcOp,omitempty"`
 	CallId        *int32                                `protobuf:"zigzag32,3,req,name=callId" json:"callId,omitempty"`
 	ClientId      []byte                                `protobuf:"bytes,4,req,name=clientId" json:"clientId,omitempty"`
 	RetryCount    *int32                                `protobuf:"zigzag32,5,opt,name=retryCount,def=-1" json:"retryCount,omitempty"`
@@ -439,11 +439,11 @@ func (x *RpcRequestHeaderProto) GetRetryCount() int32 {
 type RpcResponseHeaderProto struct {
 	state               protoimpl.MessageState                    `protogen:"open.v1"`
 	CallId              *uint32                                   `protobuf:"varint,1,req,name=callId" json:"callId,omitempty"`
-	Status              *RpcResponseHeaderProto_RpcStatusProto    `protobuf:"varint,2,req,name=status,enum=hadoop.common.RpcResponseHeaderProto_RpcStatusProto" json:"status,omitempty"`
+	Status              *RpcResponseHeaderProto_RpcStatusProto    `protobuf:"varint,2,req,name=status,enum=howdah.hadoop.common.RpcResponseHeaderProto_RpcStatusProto" json:"status,omitempty"`
 	ServerIpcVersionNum *uint32                                   `protobuf:"varint,3,opt,name=serverIpcVersionNum" json:"serverIpcVersionNum,omitempty"`
 	ExceptionClassName  *string                                   `protobuf:"bytes,4,opt,name=exceptionClassName" json:"exceptionClassName,omitempty"`
 	ErrorMsg            *string                                   `protobuf:"bytes,5,opt,name=errorMsg" json:"errorMsg,omitempty"`
-	ErrorDetail         *RpcResponseHeaderProto_RpcErrorCodeProto `protobuf:"varint,6,opt,name=errorDetail,enum=hadoop.common.RpcResponseHeaderProto_RpcErrorCodeProto" json:"errorDetail,omitempty"`
+	ErrorDetail         *RpcResponseHeaderProto_RpcErrorCodeProto `protobuf:"varint,6,opt,name=errorDetail,enum=howdah.hadoop.common.RpcResponseHeaderProto_RpcErrorCodeProto" json:"errorDetail,omitempty"`
 	ClientId            []byte                                    `protobuf:"bytes,7,opt,name=clientId" json:"clientId,omitempty"`
 	RetryCount          *int32                                    `protobuf:"zigzag32,8,opt,name=retryCount,def=-1" json:"retryCount,omitempty"`
 	unknownFields       protoimpl.UnknownFields
@@ -604,7 +604,7 @@ func (x *RequestHeaderProto) GetClientProtocolVersion() uint64 {
 type RpcSaslProto struct {
 	state         protoimpl.MessageState   `protogen:"open.v1"`
 	Version       *uint32                  `protobuf:"varint,1,opt,name=version" json:"version,omitempty"`
-	State         *RpcSaslProto_SaslState  `protobuf:"varint,2,req,name=state,enum=hadoop.common.RpcSaslProto_SaslState" json:"state,omitempty"`
+	State         *RpcSaslProto_SaslState  `protobuf:"varint,2,req,name=state,enum=howdah.hadoop.common.RpcSaslProto_SaslState" json:"state,omitempty"`
 	Token         []byte                   `protobuf:"bytes,3,opt,name=token" json:"token,omitempty"`
 	Auths         []*RpcSaslProto_SaslAuth `protobuf:"bytes,4,rep,name=auths" json:"auths,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -853,10 +853,10 @@ var File_internal_hadoop_commonpb_rpc_proto protoreflect.FileDescriptor
 
 const file_internal_hadoop_commonpb_rpc_proto_rawDesc = "" +
 	"\n" +
-	"\"internal/hadoop/commonpb/rpc.proto\x12\rhadoop.common\"\xd0\x02\n" +
-	"\x15RpcRequestHeaderProto\x125\n" +
-	"\arpcKind\x18\x01 \x01(\x0e2\x1b.hadoop.common.RpcKindProtoR\arpcKind\x12I\n" +
-	"\x05rpcOp\x18\x02 \x01(\x0e23.hadoop.common.RpcRequestHeaderProto.OperationProtoR\x05rpcOp\x12\x16\n" +
+	"\"internal/hadoop/commonpb/rpc.proto\x12\x14howdah.hadoop.common\"\xde\x02\n" +
+	"\x15RpcRequestHeaderProto\x12<\n" +
+	"\arpcKind\x18\x01 \x01(\x0e2\".howdah.hadoop.common.RpcKindProtoR\arpcKind\x12P\n" +
+	"\x05rpcOp\x18\x02 \x01(\x0e2:.howdah.hadoop.common.RpcRequestHeaderProto.OperationProtoR\x05rpcOp\x12\x16\n" +
 	"\x06callId\x18\x03 \x02(\x11R\x06callId\x12\x1a\n" +
 	"\bclientId\x18\x04 \x02(\fR\bclientId\x12\"\n" +
 	"\n" +
@@ -865,14 +865,14 @@ const file_internal_hadoop_commonpb_rpc_proto_rawDesc = "" +
 	"\x0eOperationProto\x12\x14\n" +
 	"\x10RPC_FINAL_PACKET\x10\x00\x12\x1b\n" +
 	"\x17RPC_CONTINUATION_PACKET\x10\x01\x12\x18\n" +
-	"\x14RPC_CLOSE_CONNECTION\x10\x02\"\xb0\x06\n" +
+	"\x14RPC_CLOSE_CONNECTION\x10\x02\"\xbe\x06\n" +
 	"\x16RpcResponseHeaderProto\x12\x16\n" +
-	"\x06callId\x18\x01 \x02(\rR\x06callId\x12L\n" +
-	"\x06status\x18\x02 \x02(\x0e24.hadoop.common.RpcResponseHeaderProto.RpcStatusProtoR\x06status\x120\n" +
+	"\x06callId\x18\x01 \x02(\rR\x06callId\x12S\n" +
+	"\x06status\x18\x02 \x02(\x0e2;.howdah.hadoop.common.RpcResponseHeaderProto.RpcStatusProtoR\x06status\x120\n" +
 	"\x13serverIpcVersionNum\x18\x03 \x01(\rR\x13serverIpcVersionNum\x12.\n" +
 	"\x12exceptionClassName\x18\x04 \x01(\tR\x12exceptionClassName\x12\x1a\n" +
-	"\berrorMsg\x18\x05 \x01(\tR\berrorMsg\x12Y\n" +
-	"\verrorDetail\x18\x06 \x01(\x0e27.hadoop.common.RpcResponseHeaderProto.RpcErrorCodeProtoR\verrorDetail\x12\x1a\n" +
+	"\berrorMsg\x18\x05 \x01(\tR\berrorMsg\x12`\n" +
+	"\verrorDetail\x18\x06 \x01(\x0e2>.howdah.hadoop.common.RpcResponseHeaderProto.RpcErrorCodeProtoR\verrorDetail\x12\x1a\n" +
 	"\bclientId\x18\a \x01(\fR\bclientId\x12\"\n" +
 	"\n" +
 	"retryCount\x18\b \x01(\x11:\x02-1R\n" +
@@ -900,12 +900,12 @@ const file_internal_hadoop_commonpb_rpc_proto_rawDesc = "" +
 	"methodName\x18\x01 \x02(\tR\n" +
 	"methodName\x12>\n" +
 	"\x1adeclaringClassProtocolName\x18\x02 \x02(\tR\x1adeclaringClassProtocolName\x124\n" +
-	"\x15clientProtocolVersion\x18\x03 \x02(\x04R\x15clientProtocolVersion\"\xae\x03\n" +
+	"\x15clientProtocolVersion\x18\x03 \x02(\x04R\x15clientProtocolVersion\"\xbc\x03\n" +
 	"\fRpcSaslProto\x12\x18\n" +
-	"\aversion\x18\x01 \x01(\rR\aversion\x12;\n" +
-	"\x05state\x18\x02 \x02(\x0e2%.hadoop.common.RpcSaslProto.SaslStateR\x05state\x12\x14\n" +
-	"\x05token\x18\x03 \x01(\fR\x05token\x12:\n" +
-	"\x05auths\x18\x04 \x03(\v2$.hadoop.common.RpcSaslProto.SaslAuthR\x05auths\x1a\x96\x01\n" +
+	"\aversion\x18\x01 \x01(\rR\aversion\x12B\n" +
+	"\x05state\x18\x02 \x02(\x0e2,.howdah.hadoop.common.RpcSaslProto.SaslStateR\x05state\x12\x14\n" +
+	"\x05token\x18\x03 \x01(\fR\x05token\x12A\n" +
+	"\x05auths\x18\x04 \x03(\v2+.howdah.hadoop.common.RpcSaslProto.SaslAuthR\x05auths\x1a\x96\x01\n" +
 	"\bSaslAuth\x12\x16\n" +
 	"\x06method\x18\x01 \x02(\tR\x06method\x12\x1c\n" +
 	"\tmechanism\x18\x02 \x02(\tR\tmechanism\x12\x1a\n" +
@@ -921,9 +921,9 @@ const file_internal_hadoop_commonpb_rpc_proto_rawDesc = "" +
 	"\x04WRAP\x10\x05\"X\n" +
 	"\x14UserInformationProto\x12$\n" +
 	"\reffectiveUser\x18\x01 \x01(\tR\reffectiveUser\x12\x1a\n" +
-	"\brealUser\x18\x02 \x01(\tR\brealUser\"x\n" +
-	"\x19IpcConnectionContextProto\x12?\n" +
-	"\buserInfo\x18\x02 \x01(\v2#.hadoop.common.UserInformationProtoR\buserInfo\x12\x1a\n" +
+	"\brealUser\x18\x02 \x01(\tR\brealUser\"\x7f\n" +
+	"\x19IpcConnectionContextProto\x12F\n" +
+	"\buserInfo\x18\x02 \x01(\v2*.howdah.hadoop.common.UserInformationProtoR\buserInfo\x12\x1a\n" +
 	"\bprotocol\x18\x03 \x01(\tR\bprotocol*J\n" +
 	"\fRpcKindProto\x12\x0f\n" +
 	"\vRPC_BUILTIN\x10\x00\x12\x10\n" +
@@ -945,27 +945,27 @@ func file_internal_hadoop_commonpb_rpc_proto_rawDescGZIP() []byte {
 var file_internal_hadoop_commonpb_rpc_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
 var file_internal_hadoop_commonpb_rpc_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_internal_hadoop_commonpb_rpc_proto_goTypes = []any{
-	(RpcKindProto)(0),                             // 0: hadoop.common.RpcKindProto
-	(RpcRequestHeaderProto_OperationProto)(0),     // 1: hadoop.common.RpcRequestHeaderProto.OperationProto
-	(RpcResponseHeaderProto_RpcStatusProto)(0),    // 2: hadoop.common.RpcResponseHeaderProto.RpcStatusProto
-	(RpcResponseHeaderProto_RpcErrorCodeProto)(0), // 3: hadoop.common.RpcResponseHeaderProto.RpcErrorCodeProto
-	(RpcSaslProto_SaslState)(0),                   // 4: hadoop.common.RpcSaslProto.SaslState
-	(*RpcRequestHeaderProto)(nil),                 // 5: hadoop.common.RpcRequestHeaderProto
-	(*RpcResponseHeaderProto)(nil),                // 6: hadoop.common.RpcResponseHeaderProto
-	(*RequestHeaderProto)(nil),                    // 7: hadoop.common.RequestHeaderProto
-	(*RpcSaslProto)(nil),                          // 8: hadoop.common.RpcSaslProto
-	(*UserInformationProto)(nil),                  // 9: hadoop.common.UserInformationProto
-	(*IpcConnectionContextProto)(nil),             // 10: hadoop.common.IpcConnectionContextProto
-	(*RpcSaslProto_SaslAuth)(nil),                 // 11: hadoop.common.RpcSaslProto.SaslAuth
+	(RpcKindProto)(0),                             // 0: howdah.hadoop.common.RpcKindProto
+	(RpcRequestHeaderProto_OperationProto)(0),     // 1: howdah.hadoop.common.RpcRequestHeaderProto.OperationProto
+	(RpcResponseHeaderProto_RpcStatusProto)(0),    // 2: howdah.hadoop.common.RpcResponseHeaderProto.RpcStatusProto
+	(RpcResponseHeaderProto_RpcErrorCodeProto)(0), // 3: howdah.hadoop.common.RpcResponseHeaderProto.RpcErrorCodeProto
+	(RpcSaslProto_SaslState)(0),                   // 4: howdah.hadoop.common.RpcSaslProto.SaslState
+	(*RpcRequestHeaderProto)(nil),                 // 5: howdah.hadoop.common.RpcRequestHeaderProto
+	(*RpcResponseHeaderProto)(nil),                // 6: howdah.hadoop.common.RpcResponseHeaderProto
+	(*RequestHeaderProto)(nil),                    // 7: howdah.hadoop.common.RequestHeaderProto
+	(*RpcSaslProto)(nil),                          // 8: howdah.hadoop.common.RpcSaslProto
+	(*UserInformationProto)(nil),                  // 9: howdah.hadoop.common.UserInformationProto
+	(*IpcConnectionContextProto)(nil),             // 10: howdah.hadoop.common.IpcConnectionContextProto
+	(*RpcSaslProto_SaslAuth)(nil),                 // 11: howdah.hadoop.common.RpcSaslProto.SaslAuth
 }
 var file_internal_hadoop_commonpb_rpc_proto_depIdxs = []int32{
-	0,  // 0: hadoop.common.RpcRequestHeaderProto.rpcKind:type_name -> hadoop.common.RpcKindProto
-	1,  // 1: hadoop.common.RpcRequestHeaderProto.rpcOp:type_name -> hadoop.common.RpcRequestHeaderProto.OperationProto
-	2,  // 2: hadoop.common.RpcResponseHeaderProto.status:type_name -> hadoop.common.RpcResponseHeaderProto.RpcStatusProto
-	3,  // 3: hadoop.common.RpcResponseHeaderProto.errorDetail:type_name -> hadoop.common.RpcResponseHeaderProto.RpcErrorCodeProto
-	4,  // 4: hadoop.common.RpcSaslProto.state:type_name -> hadoop.common.RpcSaslProto.SaslState
-	11, // 5: hadoop.common.RpcSaslProto.auths:type_name -> hadoop.common.RpcSaslProto.SaslAuth
-	9,  // 6: hadoop.common.IpcConnectionContextProto.userInfo:type_name -> hadoop.common.UserInformationProto
+	0,  // 0: howdah.hadoop.common.RpcRequestHeaderProto.rpcKind:type_name -> howdah.hadoop.common.RpcKindProto
+	1,  // 1: howdah.hadoop.common.RpcRequestHeaderProto.rpcOp:type_name -> howdah.hadoop.common.RpcRequestHeaderProto.OperationProto
+	2,  // 2: howdah.hadoop.common.RpcResponseHeaderProto.status:type_name -> howdah.hadoop.common.RpcResponseHeaderProto.RpcStatusProto
+	3,  // 3: howdah.hadoop.common.RpcResponseHeaderProto.errorDetail:type_name -> howdah.hadoop.common.RpcResponseHeaderProto.RpcErrorCodeProto
+	4,  // 4: howdah.hadoop.common.RpcSaslProto.state:type_name -> howdah.hadoop.common.RpcSaslProto.SaslState
+	11, // 5: howdah.hadoop.common.RpcSaslProto.auths:type_name -> howdah.hadoop.common.RpcSaslProto.SaslAuth
+	9,  // 6: howdah.hadoop.common.IpcConnectionContextProto.userInfo:type_name -> howdah.hadoop.common.UserInformationProto
 	7,  // [7:7] is the sub-list for method output_type
 	7,  // [7:7] is the sub-list for method input_type
 	7,  // [7:7] is the sub-list for extension type_name

@@ -1042,7 +1042,7 @@ func (x *GetQuotaUsageResponseProto) GetUsage() *QuotaUsageProto {
 type CheckAccessRequestProto struct {
 	state         protoimpl.MessageState       `protogen:"open.v1"`
 	Path          *string                      `protobuf:"bytes,1,req,name=path" json:"path,omitempty"`
-	Mode          *AclEntryProto_FsActionProto `protobuf:"varint,2,req,name=mode,enum=hadoop.hdfs.AclEntryProto_FsActionProto" json:"mode,omitempty"`
+	Mode          *AclEntryProto_FsActionProto `protobuf:"varint,2,req,name=mode,enum=howdah.hadoop.hdfs.AclEntryProto_FsActionProto" json:"mode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2340,7 +2340,7 @@ type SetQuotaRequestProto struct {
 	Path              *string                `protobuf:"bytes,1,req,name=path" json:"path,omitempty"`
 	NamespaceQuota    *uint64                `protobuf:"varint,2,req,name=namespaceQuota" json:"namespaceQuota,omitempty"`
 	StoragespaceQuota *uint64                `protobuf:"varint,3,req,name=storagespaceQuota" json:"storagespaceQuota,omitempty"`
-	StorageType       *StorageTypeProto      `protobuf:"varint,4,opt,name=storageType,enum=hadoop.hdfs.StorageTypeProto" json:"storageType,omitempty"`
+	StorageType       *StorageTypeProto      `protobuf:"varint,4,opt,name=storageType,enum=howdah.hadoop.hdfs.StorageTypeProto" json:"storageType,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -2703,7 +2703,7 @@ type AddBlockRequestProto struct {
 	ExcludeNodes  []*DatanodeInfoProto   `protobuf:"bytes,4,rep,name=excludeNodes" json:"excludeNodes,omitempty"`
 	FileId        *uint64                `protobuf:"varint,5,opt,name=fileId,def=0" json:"fileId,omitempty"`
 	FavoredNodes  []string               `protobuf:"bytes,6,rep,name=favoredNodes" json:"favoredNodes,omitempty"`
-	Flags         []AddBlockFlagProto    `protobuf:"varint,7,rep,name=flags,enum=hadoop.hdfs.AddBlockFlagProto" json:"flags,omitempty"`
+	Flags         []AddBlockFlagProto    `protobuf:"varint,7,rep,name=flags,enum=howdah.hadoop.hdfs.AddBlockFlagProto" json:"flags,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3939,7 +3939,7 @@ func (*MsyncResponseProto) Descriptor() ([]byte, []int) {
 
 type SetSafeModeRequestProto struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Action        *SafeModeActionProto   `protobuf:"varint,1,req,name=action,enum=hadoop.hdfs.SafeModeActionProto" json:"action,omitempty"`
+	Action        *SafeModeActionProto   `protobuf:"varint,1,req,name=action,enum=howdah.hadoop.hdfs.SafeModeActionProto" json:"action,omitempty"`
 	Checked       *bool                  `protobuf:"varint,2,opt,name=checked,def=0" json:"checked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -4378,52 +4378,52 @@ var File_internal_hadoop_hdfspb_client_proto protoreflect.FileDescriptor
 
 const file_internal_hadoop_hdfspb_client_proto_rawDesc = "" +
 	"\n" +
-	"#internal/hadoop/hdfspb/client.proto\x12\vhadoop.hdfs\x1a!internal/hadoop/hdfspb/hdfs.proto\"\x1f\n" +
-	"\x1dGetServerDefaultsRequestProto\"l\n" +
-	"\x1eGetServerDefaultsResponseProto\x12J\n" +
-	"\x0eserverDefaults\x18\x01 \x02(\v2\".hadoop.hdfs.FsServerDefaultsProtoR\x0eserverDefaults\"+\n" +
+	"#internal/hadoop/hdfspb/client.proto\x12\x12howdah.hadoop.hdfs\x1a!internal/hadoop/hdfspb/hdfs.proto\"\x1f\n" +
+	"\x1dGetServerDefaultsRequestProto\"s\n" +
+	"\x1eGetServerDefaultsResponseProto\x12Q\n" +
+	"\x0eserverDefaults\x18\x01 \x02(\v2).howdah.hadoop.hdfs.FsServerDefaultsProtoR\x0eserverDefaults\"+\n" +
 	"\x17GetFileInfoRequestProto\x12\x10\n" +
-	"\x03src\x18\x01 \x02(\tR\x03src\"L\n" +
-	"\x18GetFileInfoResponseProto\x120\n" +
-	"\x02fs\x18\x01 \x01(\v2 .hadoop.hdfs.HdfsFileStatusProtoR\x02fs\"a\n" +
+	"\x03src\x18\x01 \x02(\tR\x03src\"S\n" +
+	"\x18GetFileInfoResponseProto\x127\n" +
+	"\x02fs\x18\x01 \x01(\v2'.howdah.hadoop.hdfs.HdfsFileStatusProtoR\x02fs\"a\n" +
 	"\x1eGetLocatedFileInfoRequestProto\x12\x10\n" +
 	"\x03src\x18\x01 \x01(\tR\x03src\x12-\n" +
-	"\x0eneedBlockToken\x18\x02 \x01(\b:\x05falseR\x0eneedBlockToken\"S\n" +
-	"\x1fGetLocatedFileInfoResponseProto\x120\n" +
-	"\x02fs\x18\x01 \x01(\v2 .hadoop.hdfs.HdfsFileStatusProtoR\x02fs\"/\n" +
+	"\x0eneedBlockToken\x18\x02 \x01(\b:\x05falseR\x0eneedBlockToken\"Z\n" +
+	"\x1fGetLocatedFileInfoResponseProto\x127\n" +
+	"\x02fs\x18\x01 \x01(\v2'.howdah.hadoop.hdfs.HdfsFileStatusProtoR\x02fs\"/\n" +
 	"\x1bGetFileLinkInfoRequestProto\x12\x10\n" +
-	"\x03src\x18\x01 \x02(\tR\x03src\"P\n" +
-	"\x1cGetFileLinkInfoResponseProto\x120\n" +
-	"\x02fs\x18\x01 \x01(\v2 .hadoop.hdfs.HdfsFileStatusProtoR\x02fs\"n\n" +
+	"\x03src\x18\x01 \x02(\tR\x03src\"W\n" +
+	"\x1cGetFileLinkInfoResponseProto\x127\n" +
+	"\x02fs\x18\x01 \x01(\v2'.howdah.hadoop.hdfs.HdfsFileStatusProtoR\x02fs\"n\n" +
 	"\x16GetListingRequestProto\x12\x10\n" +
 	"\x03src\x18\x01 \x02(\tR\x03src\x12\x1e\n" +
 	"\n" +
 	"startAfter\x18\x02 \x02(\fR\n" +
 	"startAfter\x12\"\n" +
-	"\fneedLocation\x18\x03 \x02(\bR\fneedLocation\"W\n" +
-	"\x17GetListingResponseProto\x12<\n" +
-	"\adirList\x18\x01 \x01(\v2\".hadoop.hdfs.DirectoryListingProtoR\adirList\"a\n" +
+	"\fneedLocation\x18\x03 \x02(\bR\fneedLocation\"^\n" +
+	"\x17GetListingResponseProto\x12C\n" +
+	"\adirList\x18\x01 \x01(\v2).howdah.hadoop.hdfs.DirectoryListingProtoR\adirList\"a\n" +
 	"\x1dGetBlockLocationsRequestProto\x12\x10\n" +
 	"\x03src\x18\x01 \x02(\tR\x03src\x12\x16\n" +
 	"\x06offset\x18\x02 \x02(\x04R\x06offset\x12\x16\n" +
-	"\x06length\x18\x03 \x02(\x04R\x06length\"_\n" +
-	"\x1eGetBlockLocationsResponseProto\x12=\n" +
-	"\tlocations\x18\x01 \x01(\v2\x1f.hadoop.hdfs.LocatedBlocksProtoR\tlocations\"?\n" +
+	"\x06length\x18\x03 \x02(\x04R\x06length\"f\n" +
+	"\x1eGetBlockLocationsResponseProto\x12D\n" +
+	"\tlocations\x18\x01 \x01(\v2&.howdah.hadoop.hdfs.LocatedBlocksProtoR\tlocations\"?\n" +
 	"!GetPreferredBlockSizeRequestProto\x12\x1a\n" +
 	"\bfilename\x18\x01 \x02(\tR\bfilename\":\n" +
 	"\"GetPreferredBlockSizeResponseProto\x12\x14\n" +
 	"\x05bsize\x18\x01 \x02(\x04R\x05bsize\"3\n" +
 	"\x1dGetContentSummaryRequestProto\x12\x12\n" +
-	"\x04path\x18\x01 \x02(\tR\x04path\"\\\n" +
-	"\x1eGetContentSummaryResponseProto\x12:\n" +
-	"\asummary\x18\x01 \x02(\v2 .hadoop.hdfs.ContentSummaryProtoR\asummary\"/\n" +
+	"\x04path\x18\x01 \x02(\tR\x04path\"c\n" +
+	"\x1eGetContentSummaryResponseProto\x12A\n" +
+	"\asummary\x18\x01 \x02(\v2'.howdah.hadoop.hdfs.ContentSummaryProtoR\asummary\"/\n" +
 	"\x19GetQuotaUsageRequestProto\x12\x12\n" +
-	"\x04path\x18\x01 \x02(\tR\x04path\"P\n" +
-	"\x1aGetQuotaUsageResponseProto\x122\n" +
-	"\x05usage\x18\x01 \x02(\v2\x1c.hadoop.hdfs.QuotaUsageProtoR\x05usage\"k\n" +
+	"\x04path\x18\x01 \x02(\tR\x04path\"W\n" +
+	"\x1aGetQuotaUsageResponseProto\x129\n" +
+	"\x05usage\x18\x01 \x02(\v2#.howdah.hadoop.hdfs.QuotaUsageProtoR\x05usage\"r\n" +
 	"\x17CheckAccessRequestProto\x12\x12\n" +
-	"\x04path\x18\x01 \x02(\tR\x04path\x12<\n" +
-	"\x04mode\x18\x02 \x02(\x0e2(.hadoop.hdfs.AclEntryProto.FsActionProtoR\x04mode\"\x1a\n" +
+	"\x04path\x18\x01 \x02(\tR\x04path\x12C\n" +
+	"\x04mode\x18\x02 \x02(\x0e2/.howdah.hadoop.hdfs.AclEntryProto.FsActionProtoR\x04mode\"\x1a\n" +
 	"\x18CheckAccessResponseProto\",\n" +
 	"\x18IsFileClosedRequestProto\x12\x10\n" +
 	"\x03src\x18\x01 \x02(\tR\x03src\"3\n" +
@@ -4439,12 +4439,12 @@ const file_internal_hadoop_hdfspb_client_proto_rawDesc = "" +
 	"\x0emissing_blocks\x18\x06 \x02(\x04R\rmissingBlocks\x125\n" +
 	"\x17missing_repl_one_blocks\x18\a \x01(\x04R\x14missingReplOneBlocks\x12(\n" +
 	"\x10blocks_in_future\x18\b \x01(\x04R\x0eblocksInFuture\x126\n" +
-	"\x17pending_deletion_blocks\x18\t \x01(\x04R\x15pendingDeletionBlocks\"\xbe\x01\n" +
+	"\x17pending_deletion_blocks\x18\t \x01(\x04R\x15pendingDeletionBlocks\"\xcc\x01\n" +
 	"\x12MkdirsRequestProto\x12\x10\n" +
-	"\x03src\x18\x01 \x02(\tR\x03src\x126\n" +
-	"\x06masked\x18\x02 \x02(\v2\x1e.hadoop.hdfs.FsPermissionProtoR\x06masked\x12\"\n" +
-	"\fcreateParent\x18\x03 \x02(\bR\fcreateParent\x12:\n" +
-	"\bunmasked\x18\x04 \x01(\v2\x1e.hadoop.hdfs.FsPermissionProtoR\bunmasked\"-\n" +
+	"\x03src\x18\x01 \x02(\tR\x03src\x12=\n" +
+	"\x06masked\x18\x02 \x02(\v2%.howdah.hadoop.hdfs.FsPermissionProtoR\x06masked\x12\"\n" +
+	"\fcreateParent\x18\x03 \x02(\bR\fcreateParent\x12A\n" +
+	"\bunmasked\x18\x04 \x01(\v2%.howdah.hadoop.hdfs.FsPermissionProtoR\bunmasked\"-\n" +
 	"\x13MkdirsResponseProto\x12\x16\n" +
 	"\x06result\x18\x01 \x02(\bR\x06result\"D\n" +
 	"\x12DeleteRequestProto\x12\x10\n" +
@@ -4474,11 +4474,11 @@ const file_internal_hadoop_hdfspb_client_proto_rawDesc = "" +
 	"clientName\x18\x03 \x02(\tR\n" +
 	"clientName\"/\n" +
 	"\x15TruncateResponseProto\x12\x16\n" +
-	"\x06result\x18\x01 \x02(\bR\x06result\"m\n" +
+	"\x06result\x18\x01 \x02(\bR\x06result\"t\n" +
 	"\x19SetPermissionRequestProto\x12\x10\n" +
-	"\x03src\x18\x01 \x02(\tR\x03src\x12>\n" +
+	"\x03src\x18\x01 \x02(\tR\x03src\x12E\n" +
 	"\n" +
-	"permission\x18\x02 \x02(\v2\x1e.hadoop.hdfs.FsPermissionProtoR\n" +
+	"permission\x18\x02 \x02(\v2%.howdah.hadoop.hdfs.FsPermissionProtoR\n" +
 	"permission\"\x1c\n" +
 	"\x1aSetPermissionResponseProto\"b\n" +
 	"\x14SetOwnerRequestProto\x12\x10\n" +
@@ -4495,16 +4495,16 @@ const file_internal_hadoop_hdfspb_client_proto_rawDesc = "" +
 	"\x03src\x18\x01 \x02(\tR\x03src\x12 \n" +
 	"\vreplication\x18\x02 \x02(\rR\vreplication\"5\n" +
 	"\x1bSetReplicationResponseProto\x12\x16\n" +
-	"\x06result\x18\x01 \x02(\bR\x06result\"\xc1\x01\n" +
+	"\x06result\x18\x01 \x02(\bR\x06result\"\xc8\x01\n" +
 	"\x14SetQuotaRequestProto\x12\x12\n" +
 	"\x04path\x18\x01 \x02(\tR\x04path\x12&\n" +
 	"\x0enamespaceQuota\x18\x02 \x02(\x04R\x0enamespaceQuota\x12,\n" +
-	"\x11storagespaceQuota\x18\x03 \x02(\x04R\x11storagespaceQuota\x12?\n" +
-	"\vstorageType\x18\x04 \x01(\x0e2\x1d.hadoop.hdfs.StorageTypeProtoR\vstorageType\"\x17\n" +
-	"\x15SetQuotaResponseProto\"\xbe\x02\n" +
+	"\x11storagespaceQuota\x18\x03 \x02(\x04R\x11storagespaceQuota\x12F\n" +
+	"\vstorageType\x18\x04 \x01(\x0e2$.howdah.hadoop.hdfs.StorageTypeProtoR\vstorageType\"\x17\n" +
+	"\x15SetQuotaResponseProto\"\xcc\x02\n" +
 	"\x12CreateRequestProto\x12\x10\n" +
-	"\x03src\x18\x01 \x02(\tR\x03src\x126\n" +
-	"\x06masked\x18\x02 \x02(\v2\x1e.hadoop.hdfs.FsPermissionProtoR\x06masked\x12\x1e\n" +
+	"\x03src\x18\x01 \x02(\tR\x03src\x12=\n" +
+	"\x06masked\x18\x02 \x02(\v2%.howdah.hadoop.hdfs.FsPermissionProtoR\x06masked\x12\x1e\n" +
 	"\n" +
 	"clientName\x18\x03 \x02(\tR\n" +
 	"clientName\x12\x1e\n" +
@@ -4513,64 +4513,64 @@ const file_internal_hadoop_hdfspb_client_proto_rawDesc = "" +
 	"createFlag\x12\"\n" +
 	"\fcreateParent\x18\x05 \x02(\bR\fcreateParent\x12 \n" +
 	"\vreplication\x18\x06 \x02(\rR\vreplication\x12\x1c\n" +
-	"\tblockSize\x18\a \x02(\x04R\tblockSize\x12:\n" +
-	"\bunmasked\x18\t \x01(\v2\x1e.hadoop.hdfs.FsPermissionProtoR\bunmasked\"G\n" +
-	"\x13CreateResponseProto\x120\n" +
-	"\x02fs\x18\x01 \x01(\v2 .hadoop.hdfs.HdfsFileStatusProtoR\x02fs\"Z\n" +
+	"\tblockSize\x18\a \x02(\x04R\tblockSize\x12A\n" +
+	"\bunmasked\x18\t \x01(\v2%.howdah.hadoop.hdfs.FsPermissionProtoR\bunmasked\"N\n" +
+	"\x13CreateResponseProto\x127\n" +
+	"\x02fs\x18\x01 \x01(\v2'.howdah.hadoop.hdfs.HdfsFileStatusProtoR\x02fs\"Z\n" +
 	"\x12AppendRequestProto\x12\x10\n" +
 	"\x03src\x18\x01 \x02(\tR\x03src\x12\x1e\n" +
 	"\n" +
 	"clientName\x18\x02 \x02(\tR\n" +
 	"clientName\x12\x12\n" +
-	"\x04flag\x18\x03 \x01(\rR\x04flag\"\x81\x01\n" +
-	"\x13AppendResponseProto\x124\n" +
-	"\x05block\x18\x01 \x01(\v2\x1e.hadoop.hdfs.LocatedBlockProtoR\x05block\x124\n" +
-	"\x04stat\x18\x02 \x01(\v2 .hadoop.hdfs.HdfsFileStatusProtoR\x04stat\"\xbe\x02\n" +
+	"\x04flag\x18\x03 \x01(\rR\x04flag\"\x8f\x01\n" +
+	"\x13AppendResponseProto\x12;\n" +
+	"\x05block\x18\x01 \x01(\v2%.howdah.hadoop.hdfs.LocatedBlockProtoR\x05block\x12;\n" +
+	"\x04stat\x18\x02 \x01(\v2'.howdah.hadoop.hdfs.HdfsFileStatusProtoR\x04stat\"\xd3\x02\n" +
 	"\x14AddBlockRequestProto\x12\x10\n" +
 	"\x03src\x18\x01 \x02(\tR\x03src\x12\x1e\n" +
 	"\n" +
 	"clientName\x18\x02 \x02(\tR\n" +
-	"clientName\x12;\n" +
-	"\bprevious\x18\x03 \x01(\v2\x1f.hadoop.hdfs.ExtendedBlockProtoR\bprevious\x12B\n" +
-	"\fexcludeNodes\x18\x04 \x03(\v2\x1e.hadoop.hdfs.DatanodeInfoProtoR\fexcludeNodes\x12\x19\n" +
+	"clientName\x12B\n" +
+	"\bprevious\x18\x03 \x01(\v2&.howdah.hadoop.hdfs.ExtendedBlockProtoR\bprevious\x12I\n" +
+	"\fexcludeNodes\x18\x04 \x03(\v2%.howdah.hadoop.hdfs.DatanodeInfoProtoR\fexcludeNodes\x12\x19\n" +
 	"\x06fileId\x18\x05 \x01(\x04:\x010R\x06fileId\x12\"\n" +
-	"\ffavoredNodes\x18\x06 \x03(\tR\ffavoredNodes\x124\n" +
-	"\x05flags\x18\a \x03(\x0e2\x1e.hadoop.hdfs.AddBlockFlagProtoR\x05flags\"M\n" +
-	"\x15AddBlockResponseProto\x124\n" +
-	"\x05block\x18\x01 \x02(\v2\x1e.hadoop.hdfs.LocatedBlockProtoR\x05block\"\x8e\x01\n" +
-	"\x18AbandonBlockRequestProto\x12-\n" +
-	"\x01b\x18\x01 \x02(\v2\x1f.hadoop.hdfs.ExtendedBlockProtoR\x01b\x12\x10\n" +
+	"\ffavoredNodes\x18\x06 \x03(\tR\ffavoredNodes\x12;\n" +
+	"\x05flags\x18\a \x03(\x0e2%.howdah.hadoop.hdfs.AddBlockFlagProtoR\x05flags\"T\n" +
+	"\x15AddBlockResponseProto\x12;\n" +
+	"\x05block\x18\x01 \x02(\v2%.howdah.hadoop.hdfs.LocatedBlockProtoR\x05block\"\x95\x01\n" +
+	"\x18AbandonBlockRequestProto\x124\n" +
+	"\x01b\x18\x01 \x02(\v2&.howdah.hadoop.hdfs.ExtendedBlockProtoR\x01b\x12\x10\n" +
 	"\x03src\x18\x02 \x02(\tR\x03src\x12\x16\n" +
 	"\x06holder\x18\x03 \x02(\tR\x06holder\x12\x19\n" +
 	"\x06fileId\x18\x04 \x01(\x04:\x010R\x06fileId\"\x1b\n" +
-	"\x19AbandonBlockResponseProto\"\x81\x03\n" +
+	"\x19AbandonBlockResponseProto\"\x96\x03\n" +
 	"!GetAdditionalDatanodeRequestProto\x12\x10\n" +
-	"\x03src\x18\x01 \x02(\tR\x03src\x121\n" +
-	"\x03blk\x18\x02 \x02(\v2\x1f.hadoop.hdfs.ExtendedBlockProtoR\x03blk\x12<\n" +
-	"\texistings\x18\x03 \x03(\v2\x1e.hadoop.hdfs.DatanodeInfoProtoR\texistings\x12:\n" +
-	"\bexcludes\x18\x04 \x03(\v2\x1e.hadoop.hdfs.DatanodeInfoProtoR\bexcludes\x12.\n" +
+	"\x03src\x18\x01 \x02(\tR\x03src\x128\n" +
+	"\x03blk\x18\x02 \x02(\v2&.howdah.hadoop.hdfs.ExtendedBlockProtoR\x03blk\x12C\n" +
+	"\texistings\x18\x03 \x03(\v2%.howdah.hadoop.hdfs.DatanodeInfoProtoR\texistings\x12A\n" +
+	"\bexcludes\x18\x04 \x03(\v2%.howdah.hadoop.hdfs.DatanodeInfoProtoR\bexcludes\x12.\n" +
 	"\x12numAdditionalNodes\x18\x05 \x02(\rR\x12numAdditionalNodes\x12\x1e\n" +
 	"\n" +
 	"clientName\x18\x06 \x02(\tR\n" +
 	"clientName\x122\n" +
 	"\x14existingStorageUuids\x18\a \x03(\tR\x14existingStorageUuids\x12\x19\n" +
-	"\x06fileId\x18\b \x01(\x04:\x010R\x06fileId\"Z\n" +
-	"\"GetAdditionalDatanodeResponseProto\x124\n" +
-	"\x05block\x18\x01 \x02(\v2\x1e.hadoop.hdfs.LocatedBlockProtoR\x05block\"{\n" +
-	"\"UpdateBlockForPipelineRequestProto\x125\n" +
-	"\x05block\x18\x01 \x02(\v2\x1f.hadoop.hdfs.ExtendedBlockProtoR\x05block\x12\x1e\n" +
+	"\x06fileId\x18\b \x01(\x04:\x010R\x06fileId\"a\n" +
+	"\"GetAdditionalDatanodeResponseProto\x12;\n" +
+	"\x05block\x18\x01 \x02(\v2%.howdah.hadoop.hdfs.LocatedBlockProtoR\x05block\"\x82\x01\n" +
+	"\"UpdateBlockForPipelineRequestProto\x12<\n" +
+	"\x05block\x18\x01 \x02(\v2&.howdah.hadoop.hdfs.ExtendedBlockProtoR\x05block\x12\x1e\n" +
 	"\n" +
 	"clientName\x18\x02 \x02(\tR\n" +
-	"clientName\"[\n" +
-	"#UpdateBlockForPipelineResponseProto\x124\n" +
-	"\x05block\x18\x01 \x02(\v2\x1e.hadoop.hdfs.LocatedBlockProtoR\x05block\"\x90\x02\n" +
+	"clientName\"b\n" +
+	"#UpdateBlockForPipelineResponseProto\x12;\n" +
+	"\x05block\x18\x01 \x02(\v2%.howdah.hadoop.hdfs.LocatedBlockProtoR\x05block\"\xa5\x02\n" +
 	"\x1aUpdatePipelineRequestProto\x12\x1e\n" +
 	"\n" +
 	"clientName\x18\x01 \x02(\tR\n" +
-	"clientName\x12;\n" +
-	"\boldBlock\x18\x02 \x02(\v2\x1f.hadoop.hdfs.ExtendedBlockProtoR\boldBlock\x12;\n" +
-	"\bnewBlock\x18\x03 \x02(\v2\x1f.hadoop.hdfs.ExtendedBlockProtoR\bnewBlock\x128\n" +
-	"\bnewNodes\x18\x04 \x03(\v2\x1c.hadoop.hdfs.DatanodeIDProtoR\bnewNodes\x12\x1e\n" +
+	"clientName\x12B\n" +
+	"\boldBlock\x18\x02 \x02(\v2&.howdah.hadoop.hdfs.ExtendedBlockProtoR\boldBlock\x12B\n" +
+	"\bnewBlock\x18\x03 \x02(\v2&.howdah.hadoop.hdfs.ExtendedBlockProtoR\bnewBlock\x12?\n" +
+	"\bnewNodes\x18\x04 \x03(\v2#.howdah.hadoop.hdfs.DatanodeIDProtoR\bnewNodes\x12\x1e\n" +
 	"\n" +
 	"storageIDs\x18\x05 \x03(\tR\n" +
 	"storageIDs\"\x1d\n" +
@@ -4580,13 +4580,13 @@ const file_internal_hadoop_hdfspb_client_proto_rawDesc = "" +
 	"\x06client\x18\x02 \x02(\tR\x06client\x12,\n" +
 	"\x0flastBlockLength\x18\x03 \x01(\x12:\x02-1R\x0flastBlockLength\x12\x19\n" +
 	"\x06fileId\x18\x04 \x01(\x04:\x010R\x06fileId\"\x14\n" +
-	"\x12FsyncResponseProto\"\x98\x01\n" +
+	"\x12FsyncResponseProto\"\x9f\x01\n" +
 	"\x14CompleteRequestProto\x12\x10\n" +
 	"\x03src\x18\x01 \x02(\tR\x03src\x12\x1e\n" +
 	"\n" +
 	"clientName\x18\x02 \x02(\tR\n" +
-	"clientName\x123\n" +
-	"\x04last\x18\x03 \x01(\v2\x1f.hadoop.hdfs.ExtendedBlockProtoR\x04last\x12\x19\n" +
+	"clientName\x12:\n" +
+	"\x04last\x18\x03 \x01(\v2&.howdah.hadoop.hdfs.ExtendedBlockProtoR\x04last\x12\x19\n" +
 	"\x06fileId\x18\x04 \x01(\x04:\x010R\x06fileId\"/\n" +
 	"\x15CompleteResponseProto\x12\x16\n" +
 	"\x06result\x18\x01 \x02(\bR\x06result\"8\n" +
@@ -4601,17 +4601,17 @@ const file_internal_hadoop_hdfspb_client_proto_rawDesc = "" +
 	"clientName\x18\x02 \x02(\tR\n" +
 	"clientName\"3\n" +
 	"\x19RecoverLeaseResponseProto\x12\x16\n" +
-	"\x06result\x18\x01 \x02(\bR\x06result\"U\n" +
-	"\x1bReportBadBlocksRequestProto\x126\n" +
-	"\x06blocks\x18\x01 \x03(\v2\x1e.hadoop.hdfs.LocatedBlockProtoR\x06blocks\"\x1e\n" +
+	"\x06result\x18\x01 \x02(\bR\x06result\"\\\n" +
+	"\x1bReportBadBlocksRequestProto\x12=\n" +
+	"\x06blocks\x18\x01 \x03(\v2%.howdah.hadoop.hdfs.LocatedBlockProtoR\x06blocks\"\x1e\n" +
 	"\x1cReportBadBlocksResponseProto\"\"\n" +
-	" GetDataEncryptionKeyRequestProto\"v\n" +
-	"!GetDataEncryptionKeyResponseProto\x12Q\n" +
-	"\x11dataEncryptionKey\x18\x01 \x01(\v2#.hadoop.hdfs.DataEncryptionKeyProtoR\x11dataEncryptionKey\"\x13\n" +
+	" GetDataEncryptionKeyRequestProto\"}\n" +
+	"!GetDataEncryptionKeyResponseProto\x12X\n" +
+	"\x11dataEncryptionKey\x18\x01 \x01(\v2*.howdah.hadoop.hdfs.DataEncryptionKeyProtoR\x11dataEncryptionKey\"\x13\n" +
 	"\x11MsyncRequestProto\"\x14\n" +
-	"\x12MsyncResponseProto\"t\n" +
-	"\x17SetSafeModeRequestProto\x128\n" +
-	"\x06action\x18\x01 \x02(\x0e2 .hadoop.hdfs.SafeModeActionProtoR\x06action\x12\x1f\n" +
+	"\x12MsyncResponseProto\"{\n" +
+	"\x17SetSafeModeRequestProto\x12?\n" +
+	"\x06action\x18\x01 \x02(\x0e2'.howdah.hadoop.hdfs.SafeModeActionProtoR\x06action\x12\x1f\n" +
 	"\achecked\x18\x02 \x01(\b:\x05falseR\achecked\"2\n" +
 	"\x18SetSafeModeResponseProto\x12\x16\n" +
 	"\x06result\x18\x01 \x02(\bR\x06result\",\n" +
@@ -4624,9 +4624,9 @@ const file_internal_hadoop_hdfspb_client_proto_rawDesc = "" +
 	"\ahasMore\x18\x02 \x02(\bR\ahasMore\"6\n" +
 	"\"GetErasureCodingPolicyRequestProto\x12\x10\n" +
 	"\x03src\x18\x01 \x02(\tR\x03src\"%\n" +
-	"#GetErasureCodingPolicyResponseProto\"\\\n" +
-	"#GetReplicaVisibleLengthRequestProto\x125\n" +
-	"\x05block\x18\x01 \x02(\v2\x1f.hadoop.hdfs.ExtendedBlockProtoR\x05block\">\n" +
+	"#GetErasureCodingPolicyResponseProto\"c\n" +
+	"#GetReplicaVisibleLengthRequestProto\x12<\n" +
+	"\x05block\x18\x01 \x02(\v2&.howdah.hadoop.hdfs.ExtendedBlockProtoR\x05block\">\n" +
 	"$GetReplicaVisibleLengthResponseProto\x12\x16\n" +
 	"\x06length\x18\x01 \x02(\x04R\x06length*p\n" +
 	"\x0fCreateFlagProto\x12\n" +
@@ -4662,146 +4662,146 @@ func file_internal_hadoop_hdfspb_client_proto_rawDescGZIP() []byte {
 var file_internal_hadoop_hdfspb_client_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_internal_hadoop_hdfspb_client_proto_msgTypes = make([]protoimpl.MessageInfo, 84)
 var file_internal_hadoop_hdfspb_client_proto_goTypes = []any{
-	(CreateFlagProto)(0),                         // 0: hadoop.hdfs.CreateFlagProto
-	(AddBlockFlagProto)(0),                       // 1: hadoop.hdfs.AddBlockFlagProto
-	(SafeModeActionProto)(0),                     // 2: hadoop.hdfs.SafeModeActionProto
-	(*GetServerDefaultsRequestProto)(nil),        // 3: hadoop.hdfs.GetServerDefaultsRequestProto
-	(*GetServerDefaultsResponseProto)(nil),       // 4: hadoop.hdfs.GetServerDefaultsResponseProto
-	(*GetFileInfoRequestProto)(nil),              // 5: hadoop.hdfs.GetFileInfoRequestProto
-	(*GetFileInfoResponseProto)(nil),             // 6: hadoop.hdfs.GetFileInfoResponseProto
-	(*GetLocatedFileInfoRequestProto)(nil),       // 7: hadoop.hdfs.GetLocatedFileInfoRequestProto
-	(*GetLocatedFileInfoResponseProto)(nil),      // 8: hadoop.hdfs.GetLocatedFileInfoResponseProto
-	(*GetFileLinkInfoRequestProto)(nil),          // 9: hadoop.hdfs.GetFileLinkInfoRequestProto
-	(*GetFileLinkInfoResponseProto)(nil),         // 10: hadoop.hdfs.GetFileLinkInfoResponseProto
-	(*GetListingRequestProto)(nil),               // 11: hadoop.hdfs.GetListingRequestProto
-	(*GetListingResponseProto)(nil),              // 12: hadoop.hdfs.GetListingResponseProto
-	(*GetBlockLocationsRequestProto)(nil),        // 13: hadoop.hdfs.GetBlockLocationsRequestProto
-	(*GetBlockLocationsResponseProto)(nil),       // 14: hadoop.hdfs.GetBlockLocationsResponseProto
-	(*GetPreferredBlockSizeRequestProto)(nil),    // 15: hadoop.hdfs.GetPreferredBlockSizeRequestProto
-	(*GetPreferredBlockSizeResponseProto)(nil),   // 16: hadoop.hdfs.GetPreferredBlockSizeResponseProto
-	(*GetContentSummaryRequestProto)(nil),        // 17: hadoop.hdfs.GetContentSummaryRequestProto
-	(*GetContentSummaryResponseProto)(nil),       // 18: hadoop.hdfs.GetContentSummaryResponseProto
-	(*GetQuotaUsageRequestProto)(nil),            // 19: hadoop.hdfs.GetQuotaUsageRequestProto
-	(*GetQuotaUsageResponseProto)(nil),           // 20: hadoop.hdfs.GetQuotaUsageResponseProto
-	(*CheckAccessRequestProto)(nil),              // 21: hadoop.hdfs.CheckAccessRequestProto
-	(*CheckAccessResponseProto)(nil),             // 22: hadoop.hdfs.CheckAccessResponseProto
-	(*IsFileClosedRequestProto)(nil),             // 23: hadoop.hdfs.IsFileClosedRequestProto
-	(*IsFileClosedResponseProto)(nil),            // 24: hadoop.hdfs.IsFileClosedResponseProto
-	(*GetFsStatusRequestProto)(nil),              // 25: hadoop.hdfs.GetFsStatusRequestProto
-	(*GetFsStatsResponseProto)(nil),              // 26: hadoop.hdfs.GetFsStatsResponseProto
-	(*MkdirsRequestProto)(nil),                   // 27: hadoop.hdfs.MkdirsRequestProto
-	(*MkdirsResponseProto)(nil),                  // 28: hadoop.hdfs.MkdirsResponseProto
-	(*DeleteRequestProto)(nil),                   // 29: hadoop.hdfs.DeleteRequestProto
-	(*DeleteResponseProto)(nil),                  // 30: hadoop.hdfs.DeleteResponseProto
-	(*RenameRequestProto)(nil),                   // 31: hadoop.hdfs.RenameRequestProto
-	(*RenameResponseProto)(nil),                  // 32: hadoop.hdfs.RenameResponseProto
-	(*Rename2RequestProto)(nil),                  // 33: hadoop.hdfs.Rename2RequestProto
-	(*Rename2ResponseProto)(nil),                 // 34: hadoop.hdfs.Rename2ResponseProto
-	(*ConcatRequestProto)(nil),                   // 35: hadoop.hdfs.ConcatRequestProto
-	(*ConcatResponseProto)(nil),                  // 36: hadoop.hdfs.ConcatResponseProto
-	(*TruncateRequestProto)(nil),                 // 37: hadoop.hdfs.TruncateRequestProto
-	(*TruncateResponseProto)(nil),                // 38: hadoop.hdfs.TruncateResponseProto
-	(*SetPermissionRequestProto)(nil),            // 39: hadoop.hdfs.SetPermissionRequestProto
-	(*SetPermissionResponseProto)(nil),           // 40: hadoop.hdfs.SetPermissionResponseProto
-	(*SetOwnerRequestProto)(nil),                 // 41: hadoop.hdfs.SetOwnerRequestProto
-	(*SetOwnerResponseProto)(nil),                // 42: hadoop.hdfs.SetOwnerResponseProto
-	(*SetTimesRequestProto)(nil),                 // 43: hadoop.hdfs.SetTimesRequestProto
-	(*SetTimesResponseProto)(nil),                // 44: hadoop.hdfs.SetTimesResponseProto
-	(*SetReplicationRequestProto)(nil),           // 45: hadoop.hdfs.SetReplicationRequestProto
-	(*SetReplicationResponseProto)(nil),          // 46: hadoop.hdfs.SetReplicationResponseProto
-	(*SetQuotaRequestProto)(nil),                 // 47: hadoop.hdfs.SetQuotaRequestProto
-	(*SetQuotaResponseProto)(nil),                // 48: hadoop.hdfs.SetQuotaResponseProto
-	(*CreateRequestProto)(nil),                   // 49: hadoop.hdfs.CreateRequestProto
-	(*CreateResponseProto)(nil),                  // 50: hadoop.hdfs.CreateResponseProto
-	(*AppendRequestProto)(nil),                   // 51: hadoop.hdfs.AppendRequestProto
-	(*AppendResponseProto)(nil),                  // 52: hadoop.hdfs.AppendResponseProto
-	(*AddBlockRequestProto)(nil),                 // 53: hadoop.hdfs.AddBlockRequestProto
-	(*AddBlockResponseProto)(nil),                // 54: hadoop.hdfs.AddBlockResponseProto
-	(*AbandonBlockRequestProto)(nil),             // 55: hadoop.hdfs.AbandonBlockRequestProto
-	(*AbandonBlockResponseProto)(nil),            // 56: hadoop.hdfs.AbandonBlockResponseProto
-	(*GetAdditionalDatanodeRequestProto)(nil),    // 57: hadoop.hdfs.GetAdditionalDatanodeRequestProto
-	(*GetAdditionalDatanodeResponseProto)(nil),   // 58: hadoop.hdfs.GetAdditionalDatanodeResponseProto
-	(*UpdateBlockForPipelineRequestProto)(nil),   // 59: hadoop.hdfs.UpdateBlockForPipelineRequestProto
-	(*UpdateBlockForPipelineResponseProto)(nil),  // 60: hadoop.hdfs.UpdateBlockForPipelineResponseProto
-	(*UpdatePipelineRequestProto)(nil),           // 61: hadoop.hdfs.UpdatePipelineRequestProto
-	(*UpdatePipelineResponseProto)(nil),          // 62: hadoop.hdfs.UpdatePipelineResponseProto
-	(*FsyncRequestProto)(nil),                    // 63: hadoop.hdfs.FsyncRequestProto
-	(*FsyncResponseProto)(nil),                   // 64: hadoop.hdfs.FsyncResponseProto
-	(*CompleteRequestProto)(nil),                 // 65: hadoop.hdfs.CompleteRequestProto
-	(*CompleteResponseProto)(nil),                // 66: hadoop.hdfs.CompleteResponseProto
-	(*RenewLeaseRequestProto)(nil),               // 67: hadoop.hdfs.RenewLeaseRequestProto
-	(*RenewLeaseResponseProto)(nil),              // 68: hadoop.hdfs.RenewLeaseResponseProto
-	(*RecoverLeaseRequestProto)(nil),             // 69: hadoop.hdfs.RecoverLeaseRequestProto
-	(*RecoverLeaseResponseProto)(nil),            // 70: hadoop.hdfs.RecoverLeaseResponseProto
-	(*ReportBadBlocksRequestProto)(nil),          // 71: hadoop.hdfs.ReportBadBlocksRequestProto
-	(*ReportBadBlocksResponseProto)(nil),         // 72: hadoop.hdfs.ReportBadBlocksResponseProto
-	(*GetDataEncryptionKeyRequestProto)(nil),     // 73: hadoop.hdfs.GetDataEncryptionKeyRequestProto
-	(*GetDataEncryptionKeyResponseProto)(nil),    // 74: hadoop.hdfs.GetDataEncryptionKeyResponseProto
-	(*MsyncRequestProto)(nil),                    // 75: hadoop.hdfs.MsyncRequestProto
-	(*MsyncResponseProto)(nil),                   // 76: hadoop.hdfs.MsyncResponseProto
-	(*SetSafeModeRequestProto)(nil),              // 77: hadoop.hdfs.SetSafeModeRequestProto
-	(*SetSafeModeResponseProto)(nil),             // 78: hadoop.hdfs.SetSafeModeResponseProto
-	(*GetEZForPathRequestProto)(nil),             // 79: hadoop.hdfs.GetEZForPathRequestProto
-	(*GetEZForPathResponseProto)(nil),            // 80: hadoop.hdfs.GetEZForPathResponseProto
-	(*ListEncryptionZonesRequestProto)(nil),      // 81: hadoop.hdfs.ListEncryptionZonesRequestProto
-	(*ListEncryptionZonesResponseProto)(nil),     // 82: hadoop.hdfs.ListEncryptionZonesResponseProto
-	(*GetErasureCodingPolicyRequestProto)(nil),   // 83: hadoop.hdfs.GetErasureCodingPolicyRequestProto
-	(*GetErasureCodingPolicyResponseProto)(nil),  // 84: hadoop.hdfs.GetErasureCodingPolicyResponseProto
-	(*GetReplicaVisibleLengthRequestProto)(nil),  // 85: hadoop.hdfs.GetReplicaVisibleLengthRequestProto
-	(*GetReplicaVisibleLengthResponseProto)(nil), // 86: hadoop.hdfs.GetReplicaVisibleLengthResponseProto
-	(*FsServerDefaultsProto)(nil),                // 87: hadoop.hdfs.FsServerDefaultsProto
-	(*HdfsFileStatusProto)(nil),                  // 88: hadoop.hdfs.HdfsFileStatusProto
-	(*DirectoryListingProto)(nil),                // 89: hadoop.hdfs.DirectoryListingProto
-	(*LocatedBlocksProto)(nil),                   // 90: hadoop.hdfs.LocatedBlocksProto
-	(*ContentSummaryProto)(nil),                  // 91: hadoop.hdfs.ContentSummaryProto
-	(*QuotaUsageProto)(nil),                      // 92: hadoop.hdfs.QuotaUsageProto
-	(AclEntryProto_FsActionProto)(0),             // 93: hadoop.hdfs.AclEntryProto.FsActionProto
-	(*FsPermissionProto)(nil),                    // 94: hadoop.hdfs.FsPermissionProto
-	(StorageTypeProto)(0),                        // 95: hadoop.hdfs.StorageTypeProto
-	(*LocatedBlockProto)(nil),                    // 96: hadoop.hdfs.LocatedBlockProto
-	(*ExtendedBlockProto)(nil),                   // 97: hadoop.hdfs.ExtendedBlockProto
-	(*DatanodeInfoProto)(nil),                    // 98: hadoop.hdfs.DatanodeInfoProto
-	(*DatanodeIDProto)(nil),                      // 99: hadoop.hdfs.DatanodeIDProto
-	(*DataEncryptionKeyProto)(nil),               // 100: hadoop.hdfs.DataEncryptionKeyProto
+	(CreateFlagProto)(0),                         // 0: howdah.hadoop.hdfs.CreateFlagProto
+	(AddBlockFlagProto)(0),                       // 1: howdah.hadoop.hdfs.AddBlockFlagProto
+	(SafeModeActionProto)(0),                     // 2: howdah.hadoop.hdfs.SafeModeActionProto
+	(*GetServerDefaultsRequestProto)(nil),        // 3: howdah.hadoop.hdfs.GetServerDefaultsRequestProto
+	(*GetServerDefaultsResponseProto)(nil),       // 4: howdah.hadoop.hdfs.GetServerDefaultsResponseProto
+	(*GetFileInfoRequestProto)(nil),              // 5: howdah.hadoop.hdfs.GetFileInfoRequestProto
+	(*GetFileInfoResponseProto)(nil),             // 6: howdah.hadoop.hdfs.GetFileInfoResponseProto
+	(*GetLocatedFileInfoRequestProto)(nil),       // 7: howdah.hadoop.hdfs.GetLocatedFileInfoRequestProto
+	(*GetLocatedFileInfoResponseProto)(nil),      // 8: howdah.hadoop.hdfs.GetLocatedFileInfoResponseProto
+	(*GetFileLinkInfoRequestProto)(nil),          // 9: howdah.hadoop.hdfs.GetFileLinkInfoRequestProto
+	(*GetFileLinkInfoResponseProto)(nil),         // 10: howdah.hadoop.hdfs.GetFileLinkInfoResponseProto
+	(*GetListingRequestProto)(nil),               // 11: howdah.hadoop.hdfs.GetListingRequestProto
+	(*GetListingResponseProto)(nil),              // 12: howdah.hadoop.hdfs.GetListingResponseProto
+	(*GetBlockLocationsRequestProto)(nil),        // 13: howdah.hadoop.hdfs.GetBlockLocationsRequestProto
+	(*GetBlockLocationsResponseProto)(nil),       // 14: howdah.hadoop.hdfs.GetBlockLocationsResponseProto
+	(*GetPreferredBlockSizeRequestProto)(nil),    // 15: howdah.hadoop.hdfs.GetPreferredBlockSizeRequestProto
+	(*GetPreferredBlockSizeResponseProto)(nil),   // 16: howdah.hadoop.hdfs.GetPreferredBlockSizeResponseProto
+	(*GetContentSummaryRequestProto)(nil),        // 17: howdah.hadoop.hdfs.GetContentSummaryRequestProto
+	(*GetContentSummaryResponseProto)(nil),       // 18: howdah.hadoop.hdfs.GetContentSummaryResponseProto
+	(*GetQuotaUsageRequestProto)(nil),            // 19: howdah.hadoop.hdfs.GetQuotaUsageRequestProto
+	(*GetQuotaUsageResponseProto)(nil),           // 20: howdah.hadoop.hdfs.GetQuotaUsageResponseProto
+	(*CheckAccessRequestProto)(nil),              // 21: howdah.hadoop.hdfs.CheckAccessRequestProto
+	(*CheckAccessResponseProto)(nil),             // 22: howdah.hadoop.hdfs.CheckAccessResponseProto
+	(*IsFileClosedRequestProto)(nil),             // 23: howdah.hadoop.hdfs.IsFileClosedRequestProto
+	(*IsFileClosedResponseProto)(nil),            // 24: howdah.hadoop.hdfs.IsFileClosedResponseProto
+	(*GetFsStatusRequestProto)(nil),              // 25: howdah.hadoop.hdfs.GetFsStatusRequestProto
+	(*GetFsStatsResponseProto)(nil),              // 26: howdah.hadoop.hdfs.GetFsStatsResponseProto
+	(*MkdirsRequestProto)(nil),                   // 27: howdah.hadoop.hdfs.MkdirsRequestProto
+	(*MkdirsResponseProto)(nil),                  // 28: howdah.hadoop.hdfs.MkdirsResponseProto
+	(*DeleteRequestProto)(nil),                   // 29: howdah.hadoop.hdfs.DeleteRequestProto
+	(*DeleteResponseProto)(nil),                  // 30: howdah.hadoop.hdfs.DeleteResponseProto
+	(*RenameRequestProto)(nil),                   // 31: howdah.hadoop.hdfs.RenameRequestProto
+	(*RenameResponseProto)(nil),                  // 32: howdah.hadoop.hdfs.RenameResponseProto
+	(*Rename2RequestProto)(nil),                  // 33: howdah.hadoop.hdfs.Rename2RequestProto
+	(*Rename2ResponseProto)(nil),                 // 34: howdah.hadoop.hdfs.Rename2ResponseProto
+	(*ConcatRequestProto)(nil),                   // 35: howdah.hadoop.hdfs.ConcatRequestProto
+	(*ConcatResponseProto)(nil),                  // 36: howdah.hadoop.hdfs.ConcatResponseProto
+	(*TruncateRequestProto)(nil),                 // 37: howdah.hadoop.hdfs.TruncateRequestProto
+	(*TruncateResponseProto)(nil),                // 38: howdah.hadoop.hdfs.TruncateResponseProto
+	(*SetPermissionRequestProto)(nil),            // 39: howdah.hadoop.hdfs.SetPermissionRequestProto
+	(*SetPermissionResponseProto)(nil),           // 40: howdah.hadoop.hdfs.SetPermissionResponseProto
+	(*SetOwnerRequestProto)(nil),                 // 41: howdah.hadoop.hdfs.SetOwnerRequestProto
+	(*SetOwnerResponseProto)(nil),                // 42: howdah.hadoop.hdfs.SetOwnerResponseProto
+	(*SetTimesRequestProto)(nil),                 // 43: howdah.hadoop.hdfs.SetTimesRequestProto
+	(*SetTimesResponseProto)(nil),                // 44: howdah.hadoop.hdfs.SetTimesResponseProto
+	(*SetReplicationRequestProto)(nil),           // 45: howdah.hadoop.hdfs.SetReplicationRequestProto
+	(*SetReplicationResponseProto)(nil),          // 46: howdah.hadoop.hdfs.SetReplicationResponseProto
+	(*SetQuotaRequestProto)(nil),                 // 47: howdah.hadoop.hdfs.SetQuotaRequestProto
+	(*SetQuotaResponseProto)(nil),                // 48: howdah.hadoop.hdfs.SetQuotaResponseProto
+	(*CreateRequestProto)(nil),                   // 49: howdah.hadoop.hdfs.CreateRequestProto
+	(*CreateResponseProto)(nil),                  // 50: howdah.hadoop.hdfs.CreateResponseProto
+	(*AppendRequestProto)(nil),                   // 51: howdah.hadoop.hdfs.AppendRequestProto
+	(*AppendResponseProto)(nil),                  // 52: howdah.hadoop.hdfs.AppendResponseProto
+	(*AddBlockRequestProto)(nil),                 // 53: howdah.hadoop.hdfs.AddBlockRequestProto
+	(*AddBlockResponseProto)(nil),                // 54: howdah.hadoop.hdfs.AddBlockResponseProto
+	(*AbandonBlockRequestProto)(nil),             // 55: howdah.hadoop.hdfs.AbandonBlockRequestProto
+	(*AbandonBlockResponseProto)(nil),            // 56: howdah.hadoop.hdfs.AbandonBlockResponseProto
+	(*GetAdditionalDatanodeRequestProto)(nil),    // 57: howdah.hadoop.hdfs.GetAdditionalDatanodeRequestProto
+	(*GetAdditionalDatanodeResponseProto)(nil),   // 58: howdah.hadoop.hdfs.GetAdditionalDatanodeResponseProto
+	(*UpdateBlockForPipelineRequestProto)(nil),   // 59: howdah.hadoop.hdfs.UpdateBlockForPipelineRequestProto
+	(*UpdateBlockForPipelineResponseProto)(nil),  // 60: howdah.hadoop.hdfs.UpdateBlockForPipelineResponseProto
+	(*UpdatePipelineRequestProto)(nil),           // 61: howdah.hadoop.hdfs.UpdatePipelineRequestProto
+	(*UpdatePipelineResponseProto)(nil),          // 62: howdah.hadoop.hdfs.UpdatePipelineResponseProto
+	(*FsyncRequestProto)(nil),                    // 63: howdah.hadoop.hdfs.FsyncRequestProto
+	(*FsyncResponseProto)(nil),                   // 64: howdah.hadoop.hdfs.FsyncResponseProto
+	(*CompleteRequestProto)(nil),                 // 65: howdah.hadoop.hdfs.CompleteRequestProto
+	(*CompleteResponseProto)(nil),                // 66: howdah.hadoop.hdfs.CompleteResponseProto
+	(*RenewLeaseRequestProto)(nil),               // 67: howdah.hadoop.hdfs.RenewLeaseRequestProto
+	(*RenewLeaseResponseProto)(nil),              // 68: howdah.hadoop.hdfs.RenewLeaseResponseProto
+	(*RecoverLeaseRequestProto)(nil),             // 69: howdah.hadoop.hdfs.RecoverLeaseRequestProto
+	(*RecoverLeaseResponseProto)(nil),            // 70: howdah.hadoop.hdfs.RecoverLeaseResponseProto
+	(*ReportBadBlocksRequestProto)(nil),          // 71: howdah.hadoop.hdfs.ReportBadBlocksRequestProto
+	(*ReportBadBlocksResponseProto)(nil),         // 72: howdah.hadoop.hdfs.ReportBadBlocksResponseProto
+	(*GetDataEncryptionKeyRequestProto)(nil),     // 73: howdah.hadoop.hdfs.GetDataEncryptionKeyRequestProto
+	(*GetDataEncryptionKeyResponseProto)(nil),    // 74: howdah.hadoop.hdfs.GetDataEncryptionKeyResponseProto
+	(*MsyncRequestProto)(nil),                    // 75: howdah.hadoop.hdfs.MsyncRequestProto
+	(*MsyncResponseProto)(nil),                   // 76: howdah.hadoop.hdfs.MsyncResponseProto
+	(*SetSafeModeRequestProto)(nil),              // 77: howdah.hadoop.hdfs.SetSafeModeRequestProto
+	(*SetSafeModeResponseProto)(nil),             // 78: howdah.hadoop.hdfs.SetSafeModeResponseProto
+	(*GetEZForPathRequestProto)(nil),             // 79: howdah.hadoop.hdfs.GetEZForPathRequestProto
+	(*GetEZForPathResponseProto)(nil),            // 80: howdah.hadoop.hdfs.GetEZForPathResponseProto
+	(*ListEncryptionZonesRequestProto)(nil),      // 81: howdah.hadoop.hdfs.ListEncryptionZonesRequestProto
+	(*ListEncryptionZonesResponseProto)(nil),     // 82: howdah.hadoop.hdfs.ListEncryptionZonesResponseProto
+	(*GetErasureCodingPolicyRequestProto)(nil),   // 83: howdah.hadoop.hdfs.GetErasureCodingPolicyRequestProto
+	(*GetErasureCodingPolicyResponseProto)(nil),  // 84: howdah.hadoop.hdfs.GetErasureCodingPolicyResponseProto
+	(*GetReplicaVisibleLengthRequestProto)(nil),  // 85: howdah.hadoop.hdfs.GetReplicaVisibleLengthRequestProto
+	(*GetReplicaVisibleLengthResponseProto)(nil), // 86: howdah.hadoop.hdfs.GetReplicaVisibleLengthResponseProto
+	(*FsServerDefaultsProto)(nil),                // 87: howdah.hadoop.hdfs.FsServerDefaultsProto
+	(*HdfsFileStatusProto)(nil),                  // 88: howdah.hadoop.hdfs.HdfsFileStatusProto
+	(*DirectoryListingProto)(nil),                // 89: howdah.hadoop.hdfs.DirectoryListingProto
+	(*LocatedBlocksProto)(nil),                   // 90: howdah.hadoop.hdfs.LocatedBlocksProto
+	(*ContentSummaryProto)(nil),                  // 91: howdah.hadoop.hdfs.ContentSummaryProto
+	(*QuotaUsageProto)(nil),                      // 92: howdah.hadoop.hdfs.QuotaUsageProto
+	(AclEntryProto_FsActionProto)(0),             // 93: howdah.hadoop.hdfs.AclEntryProto.FsActionProto
+	(*FsPermissionProto)(nil),                    // 94: howdah.hadoop.hdfs.FsPermissionProto
+	(StorageTypeProto)(0),                        // 95: howdah.hadoop.hdfs.StorageTypeProto
+	(*LocatedBlockProto)(nil),                    // 96: howdah.hadoop.hdfs.LocatedBlockProto
+	(*ExtendedBlockProto)(nil),                   // 97: howdah.hadoop.hdfs.ExtendedBlockProto
+	(*DatanodeInfoProto)(nil),                    // 98: howdah.hadoop.hdfs.DatanodeInfoProto
+	(*DatanodeIDProto)(nil),                      // 99: howdah.hadoop.hdfs.DatanodeIDProto
+	(*DataEncryptionKeyProto)(nil),               // 100: howdah.hadoop.hdfs.DataEncryptionKeyProto
 }
 var file_internal_hadoop_hdfspb_client_proto_depIdxs = []int32{
-	87,  // 0: hadoop.hdfs.GetServerDefaultsResponseProto.serverDefaults:type_name -> hadoop.hdfs.FsServerDefaultsProto
-	88,  // 1: hadoop.hdfs.GetFileInfoResponseProto.fs:type_name -> hadoop.hdfs.HdfsFileStatusProto
-	88,  // 2: hadoop.hdfs.GetLocatedFileInfoResponseProto.fs:type_name -> hadoop.hdfs.HdfsFileStatusProto
-	88,  // 3: hadoop.hdfs.GetFileLinkInfoResponseProto.fs:type_name -> hadoop.hdfs.HdfsFileStatusProto
-	89,  // 4: hadoop.hdfs.GetListingResponseProto.dirList:type_name -> hadoop.hdfs.DirectoryListingProto
-	90,  // 5: hadoop.hdfs.GetBlockLocationsResponseProto.locations:type_name -> hadoop.hdfs.LocatedBlocksProto
-	91,  // 6: hadoop.hdfs.GetContentSummaryResponseProto.summary:type_name -> hadoop.hdfs.ContentSummaryProto
-	92,  // 7: hadoop.hdfs.GetQuotaUsageResponseProto.usage:type_name -> hadoop.hdfs.QuotaUsageProto
-	93,  // 8: hadoop.hdfs.CheckAccessRequestProto.mode:type_name -> hadoop.hdfs.AclEntryProto.FsActionProto
-	94,  // 9: hadoop.hdfs.MkdirsRequestProto.masked:type_name -> hadoop.hdfs.FsPermissionProto
-	94,  // 10: hadoop.hdfs.MkdirsRequestProto.unmasked:type_name -> hadoop.hdfs.FsPermissionProto
-	94,  // 11: hadoop.hdfs.SetPermissionRequestProto.permission:type_name -> hadoop.hdfs.FsPermissionProto
-	95,  // 12: hadoop.hdfs.SetQuotaRequestProto.storageType:type_name -> hadoop.hdfs.StorageTypeProto
-	94,  // 13: hadoop.hdfs.CreateRequestProto.masked:type_name -> hadoop.hdfs.FsPermissionProto
-	94,  // 14: hadoop.hdfs.CreateRequestProto.unmasked:type_name -> hadoop.hdfs.FsPermissionProto
-	88,  // 15: hadoop.hdfs.CreateResponseProto.fs:type_name -> hadoop.hdfs.HdfsFileStatusProto
-	96,  // 16: hadoop.hdfs.AppendResponseProto.block:type_name -> hadoop.hdfs.LocatedBlockProto
-	88,  // 17: hadoop.hdfs.AppendResponseProto.stat:type_name -> hadoop.hdfs.HdfsFileStatusProto
-	97,  // 18: hadoop.hdfs.AddBlockRequestProto.previous:type_name -> hadoop.hdfs.ExtendedBlockProto
-	98,  // 19: hadoop.hdfs.AddBlockRequestProto.excludeNodes:type_name -> hadoop.hdfs.DatanodeInfoProto
-	1,   // 20: hadoop.hdfs.AddBlockRequestProto.flags:type_name -> hadoop.hdfs.AddBlockFlagProto
-	96,  // 21: hadoop.hdfs.AddBlockResponseProto.block:type_name -> hadoop.hdfs.LocatedBlockProto
-	97,  // 22: hadoop.hdfs.AbandonBlockRequestProto.b:type_name -> hadoop.hdfs.ExtendedBlockProto
-	97,  // 23: hadoop.hdfs.GetAdditionalDatanodeRequestProto.blk:type_name -> hadoop.hdfs.ExtendedBlockProto
-	98,  // 24: hadoop.hdfs.GetAdditionalDatanodeRequestProto.existings:type_name -> hadoop.hdfs.DatanodeInfoProto
-	98,  // 25: hadoop.hdfs.GetAdditionalDatanodeRequestProto.excludes:type_name -> hadoop.hdfs.DatanodeInfoProto
-	96,  // 26: hadoop.hdfs.GetAdditionalDatanodeResponseProto.block:type_name -> hadoop.hdfs.LocatedBlockProto
-	97,  // 27: hadoop.hdfs.UpdateBlockForPipelineRequestProto.block:type_name -> hadoop.hdfs.ExtendedBlockProto
-	96,  // 28: hadoop.hdfs.UpdateBlockForPipelineResponseProto.block:type_name -> hadoop.hdfs.LocatedBlockProto
-	97,  // 29: hadoop.hdfs.UpdatePipelineRequestProto.oldBlock:type_name -> hadoop.hdfs.ExtendedBlockProto
-	97,  // 30: hadoop.hdfs.UpdatePipelineRequestProto.newBlock:type_name -> hadoop.hdfs.ExtendedBlockProto
-	99,  // 31: hadoop.hdfs.UpdatePipelineRequestProto.newNodes:type_name -> hadoop.hdfs.DatanodeIDProto
-	97,  // 32: hadoop.hdfs.CompleteRequestProto.last:type_name -> hadoop.hdfs.ExtendedBlockProto
-	96,  // 33: hadoop.hdfs.ReportBadBlocksRequestProto.blocks:type_name -> hadoop.hdfs.LocatedBlockProto
-	100, // 34: hadoop.hdfs.GetDataEncryptionKeyResponseProto.dataEncryptionKey:type_name -> hadoop.hdfs.DataEncryptionKeyProto
-	2,   // 35: hadoop.hdfs.SetSafeModeRequestProto.action:type_name -> hadoop.hdfs.SafeModeActionProto
-	97,  // 36: hadoop.hdfs.GetReplicaVisibleLengthRequestProto.block:type_name -> hadoop.hdfs.ExtendedBlockProto
+	87,  // 0: howdah.hadoop.hdfs.GetServerDefaultsResponseProto.serverDefaults:type_name -> howdah.hadoop.hdfs.FsServerDefaultsProto
+	88,  // 1: howdah.hadoop.hdfs.GetFileInfoResponseProto.fs:type_name -> howdah.hadoop.hdfs.HdfsFileStatusProto
+	88,  // 2: howdah.hadoop.hdfs.GetLocatedFileInfoResponseProto.fs:type_name -> howdah.hadoop.hdfs.HdfsFileStatusProto
+	88,  // 3: howdah.hadoop.hdfs.GetFileLinkInfoResponseProto.fs:type_name -> howdah.hadoop.hdfs.HdfsFileStatusProto
+	89,  // 4: howdah.hadoop.hdfs.GetListingResponseProto.dirList:type_name -> howdah.hadoop.hdfs.DirectoryListingProto
+	90,  // 5: howdah.hadoop.hdfs.GetBlockLocationsResponseProto.locations:type_name -> howdah.hadoop.hdfs.LocatedBlocksProto
+	91,  // 6: howdah.hadoop.hdfs.GetContentSummaryResponseProto.summary:type_name -> howdah.hadoop.hdfs.ContentSummaryProto
+	92,  // 7: howdah.hadoop.hdfs.GetQuotaUsageResponseProto.usage:type_name -> howdah.hadoop.hdfs.QuotaUsageProto
+	93,  // 8: howdah.hadoop.hdfs.CheckAccessRequestProto.mode:type_name -> howdah.hadoop.hdfs.AclEntryProto.FsActionProto
+	94,  // 9: howdah.hadoop.hdfs.MkdirsRequestProto.masked:type_name -> howdah.hadoop.hdfs.FsPermissionProto
+	94,  // 10: howdah.hadoop.hdfs.MkdirsRequestProto.unmasked:type_name -> howdah.hadoop.hdfs.FsPermissionProto
+	94,  // 11: howdah.hadoop.hdfs.SetPermissionRequestProto.permission:type_name -> howdah.hadoop.hdfs.FsPermissionProto
+	95,  // 12: howdah.hadoop.hdfs.SetQuotaRequestProto.storageType:type_name -> howdah.hadoop.hdfs.StorageTypeProto
+	94,  // 13: howdah.hadoop.hdfs.CreateRequestProto.masked:type_name -> howdah.hadoop.hdfs.FsPermissionProto
+	94,  // 14: howdah.hadoop.hdfs.CreateRequestProto.unmasked:type_name -> howdah.hadoop.hdfs.FsPermissionProto
+	88,  // 15: howdah.hadoop.hdfs.CreateResponseProto.fs:type_name -> howdah.hadoop.hdfs.HdfsFileStatusProto
+	96,  // 16: howdah.hadoop.hdfs.AppendResponseProto.block:type_name -> howdah.hadoop.hdfs.LocatedBlockProto
+	88,  // 17: howdah.hadoop.hdfs.AppendResponseProto.stat:type_name -> howdah.hadoop.hdfs.HdfsFileStatusProto
+	97,  // 18: howdah.hadoop.hdfs.AddBlockRequestProto.previous:type_name -> howdah.hadoop.hdfs.ExtendedBlockProto
+	98,  // 19: howdah.hadoop.hdfs.AddBlockRequestProto.excludeNodes:type_name -> howdah.hadoop.hdfs.DatanodeInfoProto
+	1,   // 20: howdah.hadoop.hdfs.AddBlockRequestProto.flags:type_name -> howdah.hadoop.hdfs.AddBlockFlagProto
+	96,  // 21: howdah.hadoop.hdfs.AddBlockResponseProto.block:type_name -> howdah.hadoop.hdfs.LocatedBlockProto
+	97,  // 22: howdah.hadoop.hdfs.AbandonBlockRequestProto.b:type_name -> howdah.hadoop.hdfs.ExtendedBlockProto
+	97,  // 23: howdah.hadoop.hdfs.GetAdditionalDatanodeRequestProto.blk:type_name -> howdah.hadoop.hdfs.ExtendedBlockProto
+	98,  // 24: howdah.hadoop.hdfs.GetAdditionalDatanodeRequestProto.existings:type_name -> howdah.hadoop.hdfs.DatanodeInfoProto
+	98,  // 25: howdah.hadoop.hdfs.GetAdditionalDatanodeRequestProto.excludes:type_name -> howdah.hadoop.hdfs.DatanodeInfoProto
+	96,  // 26: howdah.hadoop.hdfs.GetAdditionalDatanodeResponseProto.block:type_name -> howdah.hadoop.hdfs.LocatedBlockProto
+	97,  // 27: howdah.hadoop.hdfs.UpdateBlockForPipelineRequestProto.block:type_name -> howdah.hadoop.hdfs.ExtendedBlockProto
+	96,  // 28: howdah.hadoop.hdfs.UpdateBlockForPipelineResponseProto.block:type_name -> howdah.hadoop.hdfs.LocatedBlockProto
+	97,  // 29: howdah.hadoop.hdfs.UpdatePipelineRequestProto.oldBlock:type_name -> howdah.hadoop.hdfs.ExtendedBlockProto
+	97,  // 30: howdah.hadoop.hdfs.UpdatePipelineRequestProto.newBlock:type_name -> howdah.hadoop.hdfs.ExtendedBlockProto
+	99,  // 31: howdah.hadoop.hdfs.UpdatePipelineRequestProto.newNodes:type_name -> howdah.hadoop.hdfs.DatanodeIDProto
+	97,  // 32: howdah.hadoop.hdfs.CompleteRequestProto.last:type_name -> howdah.hadoop.hdfs.ExtendedBlockProto
+	96,  // 33: howdah.hadoop.hdfs.ReportBadBlocksRequestProto.blocks:type_name -> howdah.hadoop.hdfs.LocatedBlockProto
+	100, // 34: howdah.hadoop.hdfs.GetDataEncryptionKeyResponseProto.dataEncryptionKey:type_name -> howdah.hadoop.hdfs.DataEncryptionKeyProto
+	2,   // 35: howdah.hadoop.hdfs.SetSafeModeRequestProto.action:type_name -> howdah.hadoop.hdfs.SafeModeActionProto
+	97,  // 36: howdah.hadoop.hdfs.GetReplicaVisibleLengthRequestProto.block:type_name -> howdah.hadoop.hdfs.ExtendedBlockProto
 	37,  // [37:37] is the sub-list for method output_type
 	37,  // [37:37] is the sub-list for method input_type
 	37,  // [37:37] is the sub-list for extension type_name

@@ -826,7 +826,7 @@ type DatanodeInfoProto struct {
 	XceiverCount  *uint32                       `protobuf:"varint,7,opt,name=xceiverCount,def=0" json:"xceiverCount,omitempty"`
 	Location      *string                       `protobuf:"bytes,8,opt,name=location" json:"location,omitempty"`
 	NonDfsUsed    *uint64                       `protobuf:"varint,9,opt,name=nonDfsUsed" json:"nonDfsUsed,omitempty"`
-	AdminState    *DatanodeInfoProto_AdminState `protobuf:"varint,10,opt,name=adminState,enum=hadoop.hdfs.DatanodeInfoProto_AdminState,def=0" json:"adminState,omitempty"`
+	AdminState    *DatanodeInfoProto_AdminState `protobuf:"varint,10,opt,name=adminState,enum=howdah.hadoop.hdfs.DatanodeInfoProto_AdminState,def=0" json:"adminState,omitempty"`
 	NumBlocks     *uint32                       `protobuf:"varint,17,opt,name=numBlocks,def=0" json:"numBlocks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -959,7 +959,7 @@ type LocatedBlockProto struct {
 	Corrupt       *bool                  `protobuf:"varint,4,req,name=corrupt" json:"corrupt,omitempty"`
 	BlockToken    *commonpb.TokenProto   `protobuf:"bytes,5,req,name=blockToken" json:"blockToken,omitempty"`
 	IsCached      []bool                 `protobuf:"varint,6,rep,packed,name=isCached" json:"isCached,omitempty"`
-	StorageTypes  []StorageTypeProto     `protobuf:"varint,7,rep,name=storageTypes,enum=hadoop.hdfs.StorageTypeProto" json:"storageTypes,omitempty"`
+	StorageTypes  []StorageTypeProto     `protobuf:"varint,7,rep,name=storageTypes,enum=howdah.hadoop.hdfs.StorageTypeProto" json:"storageTypes,omitempty"`
 	StorageIDs    []string               `protobuf:"bytes,8,rep,name=storageIDs" json:"storageIDs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1173,9 +1173,9 @@ func (x *FsPermissionProto) GetPerm() uint32 {
 
 type AclEntryProto struct {
 	state         protoimpl.MessageState            `protogen:"open.v1"`
-	Type          *AclEntryProto_AclEntryTypeProto  `protobuf:"varint,1,req,name=type,enum=hadoop.hdfs.AclEntryProto_AclEntryTypeProto" json:"type,omitempty"`
-	Scope         *AclEntryProto_AclEntryScopeProto `protobuf:"varint,2,req,name=scope,enum=hadoop.hdfs.AclEntryProto_AclEntryScopeProto" json:"scope,omitempty"`
-	Permissions   *AclEntryProto_FsActionProto      `protobuf:"varint,3,req,name=permissions,enum=hadoop.hdfs.AclEntryProto_FsActionProto" json:"permissions,omitempty"`
+	Type          *AclEntryProto_AclEntryTypeProto  `protobuf:"varint,1,req,name=type,enum=howdah.hadoop.hdfs.AclEntryProto_AclEntryTypeProto" json:"type,omitempty"`
+	Scope         *AclEntryProto_AclEntryScopeProto `protobuf:"varint,2,req,name=scope,enum=howdah.hadoop.hdfs.AclEntryProto_AclEntryScopeProto" json:"scope,omitempty"`
+	Permissions   *AclEntryProto_FsActionProto      `protobuf:"varint,3,req,name=permissions,enum=howdah.hadoop.hdfs.AclEntryProto_FsActionProto" json:"permissions,omitempty"`
 	Name          *string                           `protobuf:"bytes,4,opt,name=name" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1241,7 +1241,7 @@ func (x *AclEntryProto) GetName() string {
 
 type HdfsFileStatusProto struct {
 	state            protoimpl.MessageState        `protogen:"open.v1"`
-	FileType         *HdfsFileStatusProto_FileType `protobuf:"varint,1,req,name=fileType,enum=hadoop.hdfs.HdfsFileStatusProto_FileType" json:"fileType,omitempty"`
+	FileType         *HdfsFileStatusProto_FileType `protobuf:"varint,1,req,name=fileType,enum=howdah.hadoop.hdfs.HdfsFileStatusProto_FileType" json:"fileType,omitempty"`
 	Path             []byte                        `protobuf:"bytes,2,req,name=path" json:"path,omitempty"`
 	Length           *uint64                       `protobuf:"varint,3,req,name=length" json:"length,omitempty"`
 	Permission       *FsPermissionProto            `protobuf:"bytes,4,req,name=permission" json:"permission,omitempty"`
@@ -1634,7 +1634,7 @@ func (x *QuotaUsageProto) GetSpaceQuota() uint64 {
 
 type BlockChecksumOptionsProto struct {
 	state             protoimpl.MessageState  `protogen:"open.v1"`
-	BlockChecksumType *BlockChecksumTypeProto `protobuf:"varint,1,opt,name=blockChecksumType,enum=hadoop.hdfs.BlockChecksumTypeProto,def=1" json:"blockChecksumType,omitempty"`
+	BlockChecksumType *BlockChecksumTypeProto `protobuf:"varint,1,opt,name=blockChecksumType,enum=howdah.hadoop.hdfs.BlockChecksumTypeProto,def=1" json:"blockChecksumType,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -1690,7 +1690,7 @@ type FsServerDefaultsProto struct {
 	FileBufferSize      *uint32                `protobuf:"varint,5,req,name=fileBufferSize" json:"fileBufferSize,omitempty"`
 	EncryptDataTransfer *bool                  `protobuf:"varint,6,opt,name=encryptDataTransfer,def=0" json:"encryptDataTransfer,omitempty"`
 	TrashInterval       *uint64                `protobuf:"varint,7,opt,name=trashInterval,def=0" json:"trashInterval,omitempty"`
-	ChecksumType        *ChecksumTypeProto     `protobuf:"varint,8,opt,name=checksumType,enum=hadoop.hdfs.ChecksumTypeProto,def=1" json:"checksumType,omitempty"`
+	ChecksumType        *ChecksumTypeProto     `protobuf:"varint,8,opt,name=checksumType,enum=howdah.hadoop.hdfs.ChecksumTypeProto,def=1" json:"checksumType,omitempty"`
 	unknownFields       protoimpl.UnknownFields
 	sizeCache           protoimpl.SizeCache
 }
@@ -1795,8 +1795,8 @@ type BlockTokenSecretProto struct {
 	UserId        *string                `protobuf:"bytes,3,opt,name=userId" json:"userId,omitempty"`
 	BlockPoolId   *string                `protobuf:"bytes,4,opt,name=blockPoolId" json:"blockPoolId,omitempty"`
 	BlockId       *uint64                `protobuf:"varint,5,opt,name=blockId" json:"blockId,omitempty"`
-	Modes         []AccessModeProto      `protobuf:"varint,6,rep,name=modes,enum=hadoop.hdfs.AccessModeProto" json:"modes,omitempty"`
-	StorageTypes  []StorageTypeProto     `protobuf:"varint,7,rep,name=storageTypes,enum=hadoop.hdfs.StorageTypeProto" json:"storageTypes,omitempty"`
+	Modes         []AccessModeProto      `protobuf:"varint,6,rep,name=modes,enum=howdah.hadoop.hdfs.AccessModeProto" json:"modes,omitempty"`
+	StorageTypes  []StorageTypeProto     `protobuf:"varint,7,rep,name=storageTypes,enum=howdah.hadoop.hdfs.StorageTypeProto" json:"storageTypes,omitempty"`
 	StorageIds    []string               `protobuf:"bytes,8,rep,name=storageIds" json:"storageIds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1974,7 +1974,7 @@ func (x *DataEncryptionKeyProto) GetEncryptionAlgorithm() string {
 
 type CipherOptionProto struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Suite         *CipherSuiteProto      `protobuf:"varint,1,req,name=suite,enum=hadoop.hdfs.CipherSuiteProto" json:"suite,omitempty"`
+	Suite         *CipherSuiteProto      `protobuf:"varint,1,req,name=suite,enum=howdah.hadoop.hdfs.CipherSuiteProto" json:"suite,omitempty"`
 	InKey         []byte                 `protobuf:"bytes,2,opt,name=inKey" json:"inKey,omitempty"`
 	InIv          []byte                 `protobuf:"bytes,3,opt,name=inIv" json:"inIv,omitempty"`
 	OutKey        []byte                 `protobuf:"bytes,4,opt,name=outKey" json:"outKey,omitempty"`
@@ -2052,7 +2052,7 @@ var File_internal_hadoop_hdfspb_hdfs_proto protoreflect.FileDescriptor
 
 const file_internal_hadoop_hdfspb_hdfs_proto_rawDesc = "" +
 	"\n" +
-	"!internal/hadoop/hdfspb/hdfs.proto\x12\vhadoop.hdfs\x1a'internal/hadoop/commonpb/security.proto\"\x8f\x01\n" +
+	"!internal/hadoop/hdfspb/hdfs.proto\x12\x12howdah.hadoop.hdfs\x1a'internal/hadoop/commonpb/security.proto\"\x8f\x01\n" +
 	"\x12ExtendedBlockProto\x12\x16\n" +
 	"\x06poolId\x18\x01 \x02(\tR\x06poolId\x12\x18\n" +
 	"\ablockId\x18\x02 \x02(\x04R\ablockId\x12(\n" +
@@ -2065,9 +2065,9 @@ const file_internal_hadoop_hdfspb_hdfs_proto_rawDesc = "" +
 	"\bxferPort\x18\x04 \x02(\rR\bxferPort\x12\x1a\n" +
 	"\binfoPort\x18\x05 \x02(\rR\binfoPort\x12\x18\n" +
 	"\aipcPort\x18\x06 \x02(\rR\aipcPort\x12)\n" +
-	"\x0einfoSecurePort\x18\a \x01(\r:\x010R\x0einfoSecurePort\"\xba\x04\n" +
-	"\x11DatanodeInfoProto\x12,\n" +
-	"\x02id\x18\x01 \x02(\v2\x1c.hadoop.hdfs.DatanodeIDProtoR\x02id\x12\x1d\n" +
+	"\x0einfoSecurePort\x18\a \x01(\r:\x010R\x0einfoSecurePort\"\xc8\x04\n" +
+	"\x11DatanodeInfoProto\x123\n" +
+	"\x02id\x18\x01 \x02(\v2#.howdah.hadoop.hdfs.DatanodeIDProtoR\x02id\x12\x1d\n" +
 	"\bcapacity\x18\x02 \x01(\x04:\x010R\bcapacity\x12\x1b\n" +
 	"\adfsUsed\x18\x03 \x01(\x04:\x010R\adfsUsed\x12\x1f\n" +
 	"\tremaining\x18\x04 \x01(\x04:\x010R\tremaining\x12'\n" +
@@ -2079,10 +2079,10 @@ const file_internal_hadoop_hdfspb_hdfs_proto_rawDesc = "" +
 	"\blocation\x18\b \x01(\tR\blocation\x12\x1e\n" +
 	"\n" +
 	"nonDfsUsed\x18\t \x01(\x04R\n" +
-	"nonDfsUsed\x12Q\n" +
+	"nonDfsUsed\x12X\n" +
 	"\n" +
 	"adminState\x18\n" +
-	" \x01(\x0e2).hadoop.hdfs.DatanodeInfoProto.AdminState:\x06NORMALR\n" +
+	" \x01(\x0e20.howdah.hadoop.hdfs.DatanodeInfoProto.AdminState:\x06NORMALR\n" +
 	"adminState\x12\x1f\n" +
 	"\tnumBlocks\x18\x11 \x01(\r:\x010R\tnumBlocks\"w\n" +
 	"\n" +
@@ -2092,34 +2092,34 @@ const file_internal_hadoop_hdfspb_hdfs_proto_rawDesc = "" +
 	"\x17DECOMMISSION_INPROGRESS\x10\x01\x12\x12\n" +
 	"\x0eDECOMMISSIONED\x10\x02\x12\x18\n" +
 	"\x14ENTERING_MAINTENANCE\x10\x03\x12\x12\n" +
-	"\x0eIN_MAINTENANCE\x10\x04\"\xe6\x02\n" +
-	"\x11LocatedBlockProto\x12-\n" +
-	"\x01b\x18\x01 \x02(\v2\x1f.hadoop.hdfs.ExtendedBlockProtoR\x01b\x12\x16\n" +
-	"\x06offset\x18\x02 \x02(\x04R\x06offset\x122\n" +
-	"\x04locs\x18\x03 \x03(\v2\x1e.hadoop.hdfs.DatanodeInfoProtoR\x04locs\x12\x18\n" +
-	"\acorrupt\x18\x04 \x02(\bR\acorrupt\x129\n" +
+	"\x0eIN_MAINTENANCE\x10\x04\"\x82\x03\n" +
+	"\x11LocatedBlockProto\x124\n" +
+	"\x01b\x18\x01 \x02(\v2&.howdah.hadoop.hdfs.ExtendedBlockProtoR\x01b\x12\x16\n" +
+	"\x06offset\x18\x02 \x02(\x04R\x06offset\x129\n" +
+	"\x04locs\x18\x03 \x03(\v2%.howdah.hadoop.hdfs.DatanodeInfoProtoR\x04locs\x12\x18\n" +
+	"\acorrupt\x18\x04 \x02(\bR\acorrupt\x12@\n" +
 	"\n" +
-	"blockToken\x18\x05 \x02(\v2\x19.hadoop.common.TokenProtoR\n" +
+	"blockToken\x18\x05 \x02(\v2 .howdah.hadoop.common.TokenProtoR\n" +
 	"blockToken\x12\x1e\n" +
-	"\bisCached\x18\x06 \x03(\bB\x02\x10\x01R\bisCached\x12A\n" +
-	"\fstorageTypes\x18\a \x03(\x0e2\x1d.hadoop.hdfs.StorageTypeProtoR\fstorageTypes\x12\x1e\n" +
+	"\bisCached\x18\x06 \x03(\bB\x02\x10\x01R\bisCached\x12H\n" +
+	"\fstorageTypes\x18\a \x03(\x0e2$.howdah.hadoop.hdfs.StorageTypeProtoR\fstorageTypes\x12\x1e\n" +
 	"\n" +
 	"storageIDs\x18\b \x03(\tR\n" +
-	"storageIDs\"\x8a\x02\n" +
+	"storageIDs\"\x98\x02\n" +
 	"\x12LocatedBlocksProto\x12\x1e\n" +
 	"\n" +
 	"fileLength\x18\x01 \x02(\x04R\n" +
-	"fileLength\x126\n" +
-	"\x06blocks\x18\x02 \x03(\v2\x1e.hadoop.hdfs.LocatedBlockProtoR\x06blocks\x12,\n" +
-	"\x11underConstruction\x18\x03 \x02(\bR\x11underConstruction\x12<\n" +
-	"\tlastBlock\x18\x04 \x01(\v2\x1e.hadoop.hdfs.LocatedBlockProtoR\tlastBlock\x120\n" +
+	"fileLength\x12=\n" +
+	"\x06blocks\x18\x02 \x03(\v2%.howdah.hadoop.hdfs.LocatedBlockProtoR\x06blocks\x12,\n" +
+	"\x11underConstruction\x18\x03 \x02(\bR\x11underConstruction\x12C\n" +
+	"\tlastBlock\x18\x04 \x01(\v2%.howdah.hadoop.hdfs.LocatedBlockProtoR\tlastBlock\x120\n" +
 	"\x13isLastBlockComplete\x18\x05 \x02(\bR\x13isLastBlockComplete\"'\n" +
 	"\x11FsPermissionProto\x12\x12\n" +
-	"\x04perm\x18\x01 \x02(\rR\x04perm\"\xe4\x03\n" +
-	"\rAclEntryProto\x12@\n" +
-	"\x04type\x18\x01 \x02(\x0e2,.hadoop.hdfs.AclEntryProto.AclEntryTypeProtoR\x04type\x12C\n" +
-	"\x05scope\x18\x02 \x02(\x0e2-.hadoop.hdfs.AclEntryProto.AclEntryScopeProtoR\x05scope\x12J\n" +
-	"\vpermissions\x18\x03 \x02(\x0e2(.hadoop.hdfs.AclEntryProto.FsActionProtoR\vpermissions\x12\x12\n" +
+	"\x04perm\x18\x01 \x02(\rR\x04perm\"\xf9\x03\n" +
+	"\rAclEntryProto\x12G\n" +
+	"\x04type\x18\x01 \x02(\x0e23.howdah.hadoop.hdfs.AclEntryProto.AclEntryTypeProtoR\x04type\x12J\n" +
+	"\x05scope\x18\x02 \x02(\x0e24.howdah.hadoop.hdfs.AclEntryProto.AclEntryScopeProtoR\x05scope\x12Q\n" +
+	"\vpermissions\x18\x03 \x02(\x0e2/.howdah.hadoop.hdfs.AclEntryProto.FsActionProtoR\vpermissions\x12\x12\n" +
 	"\x04name\x18\x04 \x01(\tR\x04name\"-\n" +
 	"\x12AclEntryScopeProto\x12\n" +
 	"\n" +
@@ -2139,13 +2139,13 @@ const file_internal_hadoop_hdfspb_hdfs_proto_rawDesc = "" +
 	"\fREAD_EXECUTE\x10\x05\x12\x0e\n" +
 	"\n" +
 	"READ_WRITE\x10\x06\x12\f\n" +
-	"\bPERM_ALL\x10\a\"\xe1\x04\n" +
-	"\x13HdfsFileStatusProto\x12E\n" +
-	"\bfileType\x18\x01 \x02(\x0e2).hadoop.hdfs.HdfsFileStatusProto.FileTypeR\bfileType\x12\x12\n" +
+	"\bPERM_ALL\x10\a\"\xf6\x04\n" +
+	"\x13HdfsFileStatusProto\x12L\n" +
+	"\bfileType\x18\x01 \x02(\x0e20.howdah.hadoop.hdfs.HdfsFileStatusProto.FileTypeR\bfileType\x12\x12\n" +
 	"\x04path\x18\x02 \x02(\fR\x04path\x12\x16\n" +
-	"\x06length\x18\x03 \x02(\x04R\x06length\x12>\n" +
+	"\x06length\x18\x03 \x02(\x04R\x06length\x12E\n" +
 	"\n" +
-	"permission\x18\x04 \x02(\v2\x1e.hadoop.hdfs.FsPermissionProtoR\n" +
+	"permission\x18\x04 \x02(\v2%.howdah.hadoop.hdfs.FsPermissionProtoR\n" +
 	"permission\x12\x14\n" +
 	"\x05owner\x18\x05 \x02(\tR\x05owner\x12\x14\n" +
 	"\x05group\x18\x06 \x02(\tR\x05group\x12+\n" +
@@ -2154,8 +2154,8 @@ const file_internal_hadoop_hdfspb_hdfs_proto_rawDesc = "" +
 	"accessTime\x12.\n" +
 	"\x11block_replication\x18\n" +
 	" \x01(\r:\x010R\x10blockReplication\x12\x1f\n" +
-	"\tblocksize\x18\v \x01(\x04:\x010R\tblocksize\x12=\n" +
-	"\tlocations\x18\f \x01(\v2\x1f.hadoop.hdfs.LocatedBlocksProtoR\tlocations\x12\x19\n" +
+	"\tblocksize\x18\v \x01(\x04:\x010R\tblocksize\x12D\n" +
+	"\tlocations\x18\f \x01(\v2&.howdah.hadoop.hdfs.LocatedBlocksProtoR\tlocations\x12\x19\n" +
 	"\x06fileId\x18\r \x01(\x04:\x010R\x06fileId\x12$\n" +
 	"\vchildrenNum\x18\x0e \x01(\x05:\x02-1R\vchildrenNum\x12\x17\n" +
 	"\x05flags\x18\x12 \x01(\r:\x010R\x05flags\"3\n" +
@@ -2164,9 +2164,9 @@ const file_internal_hadoop_hdfspb_hdfs_proto_rawDesc = "" +
 	"\x06IS_DIR\x10\x01\x12\v\n" +
 	"\aIS_FILE\x10\x02\x12\x0e\n" +
 	"\n" +
-	"IS_SYMLINK\x10\x03\"\x8d\x01\n" +
-	"\x15DirectoryListingProto\x12H\n" +
-	"\x0epartialListing\x18\x01 \x03(\v2 .hadoop.hdfs.HdfsFileStatusProtoR\x0epartialListing\x12*\n" +
+	"IS_SYMLINK\x10\x03\"\x94\x01\n" +
+	"\x15DirectoryListingProto\x12O\n" +
+	"\x0epartialListing\x18\x01 \x03(\v2'.howdah.hadoop.hdfs.HdfsFileStatusProtoR\x0epartialListing\x12*\n" +
 	"\x10remainingEntries\x18\x02 \x02(\rR\x10remainingEntries\"\x93\x03\n" +
 	"\x13ContentSummaryProto\x12\x16\n" +
 	"\x06length\x18\x01 \x02(\x04R\x06length\x12\x1c\n" +
@@ -2188,9 +2188,9 @@ const file_internal_hadoop_hdfspb_hdfs_proto_rawDesc = "" +
 	"\rspaceConsumed\x18\x03 \x02(\x04R\rspaceConsumed\x12\x1e\n" +
 	"\n" +
 	"spaceQuota\x18\x04 \x02(\x04R\n" +
-	"spaceQuota\"v\n" +
-	"\x19BlockChecksumOptionsProto\x12Y\n" +
-	"\x11blockChecksumType\x18\x01 \x01(\x0e2#.hadoop.hdfs.BlockChecksumTypeProto:\x06MD5CRCR\x11blockChecksumType\"\x8b\x03\n" +
+	"spaceQuota\"}\n" +
+	"\x19BlockChecksumOptionsProto\x12`\n" +
+	"\x11blockChecksumType\x18\x01 \x01(\x0e2*.howdah.hadoop.hdfs.BlockChecksumTypeProto:\x06MD5CRCR\x11blockChecksumType\"\x92\x03\n" +
 	"\x15FsServerDefaultsProto\x12\x1c\n" +
 	"\tblockSize\x18\x01 \x02(\x04R\tblockSize\x12*\n" +
 	"\x10bytesPerChecksum\x18\x02 \x02(\rR\x10bytesPerChecksum\x12(\n" +
@@ -2198,8 +2198,8 @@ const file_internal_hadoop_hdfspb_hdfs_proto_rawDesc = "" +
 	"\vreplication\x18\x04 \x02(\rR\vreplication\x12&\n" +
 	"\x0efileBufferSize\x18\x05 \x02(\rR\x0efileBufferSize\x127\n" +
 	"\x13encryptDataTransfer\x18\x06 \x01(\b:\x05falseR\x13encryptDataTransfer\x12'\n" +
-	"\rtrashInterval\x18\a \x01(\x04:\x010R\rtrashInterval\x12R\n" +
-	"\fchecksumType\x18\b \x01(\x0e2\x1e.hadoop.hdfs.ChecksumTypeProto:\x0eCHECKSUM_CRC32R\fchecksumType\"\xb8\x02\n" +
+	"\rtrashInterval\x18\a \x01(\x04:\x010R\rtrashInterval\x12Y\n" +
+	"\fchecksumType\x18\b \x01(\x0e2%.howdah.hadoop.hdfs.ChecksumTypeProto:\x0eCHECKSUM_CRC32R\fchecksumType\"\xc6\x02\n" +
 	"\x15BlockTokenSecretProto\x12\x1e\n" +
 	"\n" +
 	"expiryDate\x18\x01 \x01(\x04R\n" +
@@ -2207,9 +2207,9 @@ const file_internal_hadoop_hdfspb_hdfs_proto_rawDesc = "" +
 	"\x05keyId\x18\x02 \x01(\rR\x05keyId\x12\x16\n" +
 	"\x06userId\x18\x03 \x01(\tR\x06userId\x12 \n" +
 	"\vblockPoolId\x18\x04 \x01(\tR\vblockPoolId\x12\x18\n" +
-	"\ablockId\x18\x05 \x01(\x04R\ablockId\x122\n" +
-	"\x05modes\x18\x06 \x03(\x0e2\x1c.hadoop.hdfs.AccessModeProtoR\x05modes\x12A\n" +
-	"\fstorageTypes\x18\a \x03(\x0e2\x1d.hadoop.hdfs.StorageTypeProtoR\fstorageTypes\x12\x1e\n" +
+	"\ablockId\x18\x05 \x01(\x04R\ablockId\x129\n" +
+	"\x05modes\x18\x06 \x03(\x0e2#.howdah.hadoop.hdfs.AccessModeProtoR\x05modes\x12H\n" +
+	"\fstorageTypes\x18\a \x03(\x0e2$.howdah.hadoop.hdfs.StorageTypeProtoR\fstorageTypes\x12\x1e\n" +
 	"\n" +
 	"storageIds\x18\b \x03(\tR\n" +
 	"storageIds\"\xde\x01\n" +
@@ -2221,9 +2221,9 @@ const file_internal_hadoop_hdfspb_hdfs_proto_rawDesc = "" +
 	"\n" +
 	"expiryDate\x18\x05 \x02(\x04R\n" +
 	"expiryDate\x120\n" +
-	"\x13encryptionAlgorithm\x18\x06 \x01(\tR\x13encryptionAlgorithm\"\xa0\x01\n" +
-	"\x11CipherOptionProto\x123\n" +
-	"\x05suite\x18\x01 \x02(\x0e2\x1d.hadoop.hdfs.CipherSuiteProtoR\x05suite\x12\x14\n" +
+	"\x13encryptionAlgorithm\x18\x06 \x01(\tR\x13encryptionAlgorithm\"\xa7\x01\n" +
+	"\x11CipherOptionProto\x12:\n" +
+	"\x05suite\x18\x01 \x02(\x0e2$.howdah.hadoop.hdfs.CipherSuiteProtoR\x05suite\x12\x14\n" +
 	"\x05inKey\x18\x02 \x01(\fR\x05inKey\x12\x12\n" +
 	"\x04inIv\x18\x03 \x01(\fR\x04inIv\x12\x16\n" +
 	"\x06outKey\x18\x04 \x01(\fR\x06outKey\x12\x14\n" +
@@ -2269,55 +2269,55 @@ func file_internal_hadoop_hdfspb_hdfs_proto_rawDescGZIP() []byte {
 var file_internal_hadoop_hdfspb_hdfs_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
 var file_internal_hadoop_hdfspb_hdfs_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_internal_hadoop_hdfspb_hdfs_proto_goTypes = []any{
-	(StorageTypeProto)(0),                 // 0: hadoop.hdfs.StorageTypeProto
-	(ChecksumTypeProto)(0),                // 1: hadoop.hdfs.ChecksumTypeProto
-	(BlockChecksumTypeProto)(0),           // 2: hadoop.hdfs.BlockChecksumTypeProto
-	(AccessModeProto)(0),                  // 3: hadoop.hdfs.AccessModeProto
-	(CipherSuiteProto)(0),                 // 4: hadoop.hdfs.CipherSuiteProto
-	(DatanodeInfoProto_AdminState)(0),     // 5: hadoop.hdfs.DatanodeInfoProto.AdminState
-	(AclEntryProto_AclEntryScopeProto)(0), // 6: hadoop.hdfs.AclEntryProto.AclEntryScopeProto
-	(AclEntryProto_AclEntryTypeProto)(0),  // 7: hadoop.hdfs.AclEntryProto.AclEntryTypeProto
-	(AclEntryProto_FsActionProto)(0),      // 8: hadoop.hdfs.AclEntryProto.FsActionProto
-	(HdfsFileStatusProto_FileType)(0),     // 9: hadoop.hdfs.HdfsFileStatusProto.FileType
-	(*ExtendedBlockProto)(nil),            // 10: hadoop.hdfs.ExtendedBlockProto
-	(*DatanodeIDProto)(nil),               // 11: hadoop.hdfs.DatanodeIDProto
-	(*DatanodeInfoProto)(nil),             // 12: hadoop.hdfs.DatanodeInfoProto
-	(*LocatedBlockProto)(nil),             // 13: hadoop.hdfs.LocatedBlockProto
-	(*LocatedBlocksProto)(nil),            // 14: hadoop.hdfs.LocatedBlocksProto
-	(*FsPermissionProto)(nil),             // 15: hadoop.hdfs.FsPermissionProto
-	(*AclEntryProto)(nil),                 // 16: hadoop.hdfs.AclEntryProto
-	(*HdfsFileStatusProto)(nil),           // 17: hadoop.hdfs.HdfsFileStatusProto
-	(*DirectoryListingProto)(nil),         // 18: hadoop.hdfs.DirectoryListingProto
-	(*ContentSummaryProto)(nil),           // 19: hadoop.hdfs.ContentSummaryProto
-	(*QuotaUsageProto)(nil),               // 20: hadoop.hdfs.QuotaUsageProto
-	(*BlockChecksumOptionsProto)(nil),     // 21: hadoop.hdfs.BlockChecksumOptionsProto
-	(*FsServerDefaultsProto)(nil),         // 22: hadoop.hdfs.FsServerDefaultsProto
-	(*BlockTokenSecretProto)(nil),         // 23: hadoop.hdfs.BlockTokenSecretProto
-	(*DataEncryptionKeyProto)(nil),        // 24: hadoop.hdfs.DataEncryptionKeyProto
-	(*CipherOptionProto)(nil),             // 25: hadoop.hdfs.CipherOptionProto
-	(*commonpb.TokenProto)(nil),           // 26: hadoop.common.TokenProto
+	(StorageTypeProto)(0),                 // 0: howdah.hadoop.hdfs.StorageTypeProto
+	(ChecksumTypeProto)(0),                // 1: howdah.hadoop.hdfs.ChecksumTypeProto
+	(BlockChecksumTypeProto)(0),           // 2: howdah.hadoop.hdfs.BlockChecksumTypeProto
+	(AccessModeProto)(0),                  // 3: howdah.hadoop.hdfs.AccessModeProto
+	(CipherSuiteProto)(0),                 // 4: howdah.hadoop.hdfs.CipherSuiteProto
+	(DatanodeInfoProto_AdminState)(0),     // 5: howdah.hadoop.hdfs.DatanodeInfoProto.AdminState
+	(AclEntryProto_AclEntryScopeProto)(0), // 6: howdah.hadoop.hdfs.AclEntryProto.AclEntryScopeProto
+	(AclEntryProto_AclEntryTypeProto)(0),  // 7: howdah.hadoop.hdfs.AclEntryProto.AclEntryTypeProto
+	(AclEntryProto_FsActionProto)(0),      // 8: howdah.hadoop.hdfs.AclEntryProto.FsActionProto
+	(HdfsFileStatusProto_FileType)(0),     // 9: howdah.hadoop.hdfs.HdfsFileStatusProto.FileType
+	(*ExtendedBlockProto)(nil),            // 10: howdah.hadoop.hdfs.ExtendedBlockProto
+	(*DatanodeIDProto)(nil),               // 11: howdah.hadoop.hdfs.DatanodeIDProto
+	(*DatanodeInfoProto)(nil),             // 12: howdah.hadoop.hdfs.DatanodeInfoProto
+	(*LocatedBlockProto)(nil),             // 13: howdah.hadoop.hdfs.LocatedBlockProto
+	(*LocatedBlocksProto)(nil),            // 14: howdah.hadoop.hdfs.LocatedBlocksProto
+	(*FsPermissionProto)(nil),             // 15: howdah.hadoop.hdfs.FsPermissionProto
+	(*AclEntryProto)(nil),                 // 16: howdah.hadoop.hdfs.AclEntryProto
+	(*HdfsFileStatusProto)(nil),           // 17: howdah.hadoop.hdfs.HdfsFileStatusProto
+	(*DirectoryListingProto)(nil),         // 18: howdah.hadoop.hdfs.DirectoryListingProto
+	(*ContentSummaryProto)(nil),           // 19: howdah.hadoop.hdfs.ContentSummaryProto
+	(*QuotaUsageProto)(nil),               // 20: howdah.hadoop.hdfs.QuotaUsageProto
+	(*BlockChecksumOptionsProto)(nil),     // 21: howdah.hadoop.hdfs.BlockChecksumOptionsProto
+	(*FsServerDefaultsProto)(nil),         // 22: howdah.hadoop.hdfs.FsServerDefaultsProto
+	(*BlockTokenSecretProto)(nil),         // 23: howdah.hadoop.hdfs.BlockTokenSecretProto
+	(*DataEncryptionKeyProto)(nil),        // 24: howdah.hadoop.hdfs.DataEncryptionKeyProto
+	(*CipherOptionProto)(nil),             // 25: howdah.hadoop.hdfs.CipherOptionProto
+	(*commonpb.TokenProto)(nil),           // 26: howdah.hadoop.common.TokenProto
 }
 var file_internal_hadoop_hdfspb_hdfs_proto_depIdxs = []int32{
-	11, // 0: hadoop.hdfs.DatanodeInfoProto.id:type_name -> hadoop.hdfs.DatanodeIDProto
-	5,  // 1: hadoop.hdfs.DatanodeInfoProto.adminState:type_name -> hadoop.hdfs.DatanodeInfoProto.AdminState
-	10, // 2: hadoop.hdfs.LocatedBlockProto.b:type_name -> hadoop.hdfs.ExtendedBlockProto
-	12, // 3: hadoop.hdfs.LocatedBlockProto.locs:type_name -> hadoop.hdfs.DatanodeInfoProto
-	26, // 4: hadoop.hdfs.LocatedBlockProto.blockToken:type_name -> hadoop.common.TokenProto
-	0,  // 5: hadoop.hdfs.LocatedBlockProto.storageTypes:type_name -> hadoop.hdfs.StorageTypeProto
-	13, // 6: hadoop.hdfs.LocatedBlocksProto.blocks:type_name -> hadoop.hdfs.LocatedBlockProto
-	13, // 7: hadoop.hdfs.LocatedBlocksProto.lastBlock:type_name -> hadoop.hdfs.LocatedBlockProto
-	7,  // 8: hadoop.hdfs.AclEntryProto.type:type_name -> hadoop.hdfs.AclEntryProto.AclEntryTypeProto
-	6,  // 9: hadoop.hdfs.AclEntryProto.scope:type_name -> hadoop.hdfs.AclEntryProto.AclEntryScopeProto
-	8,  // 10: hadoop.hdfs.AclEntryProto.permissions:type_name -> hadoop.hdfs.AclEntryProto.FsActionProto
-	9,  // 11: hadoop.hdfs.HdfsFileStatusProto.fileType:type_name -> hadoop.hdfs.HdfsFileStatusProto.FileType
-	15, // 12: hadoop.hdfs.HdfsFileStatusProto.permission:type_name -> hadoop.hdfs.FsPermissionProto
-	14, // 13: hadoop.hdfs.HdfsFileStatusProto.locations:type_name -> hadoop.hdfs.LocatedBlocksProto
-	17, // 14: hadoop.hdfs.DirectoryListingProto.partialListing:type_name -> hadoop.hdfs.HdfsFileStatusProto
-	2,  // 15: hadoop.hdfs.BlockChecksumOptionsProto.blockChecksumType:type_name -> hadoop.hdfs.BlockChecksumTypeProto
-	1,  // 16: hadoop.hdfs.FsServerDefaultsProto.checksumType:type_name -> hadoop.hdfs.ChecksumTypeProto
-	3,  // 17: hadoop.hdfs.BlockTokenSecretProto.modes:type_name -> hadoop.hdfs.AccessModeProto
-	0,  // 18: hadoop.hdfs.BlockTokenSecretProto.storageTypes:type_name -> hadoop.hdfs.StorageTypeProto
-	4,  // 19: hadoop.hdfs.CipherOptionProto.suite:type_name -> hadoop.hdfs.CipherSuiteProto
+	11, // 0: howdah.hadoop.hdfs.DatanodeInfoProto.id:type_name -> howdah.hadoop.hdfs.DatanodeIDProto
+	5,  // 1: howdah.hadoop.hdfs.DatanodeInfoProto.adminState:type_name -> howdah.hadoop.hdfs.DatanodeInfoProto.AdminState
+	10, // 2: howdah.hadoop.hdfs.LocatedBlockProto.b:type_name -> howdah.hadoop.hdfs.ExtendedBlockProto
+	12, // 3: howdah.hadoop.hdfs.LocatedBlockProto.locs:type_name -> howdah.hadoop.hdfs.DatanodeInfoProto
+	26, // 4: howdah.hadoop.hdfs.LocatedBlockProto.blockToken:type_name -> howdah.hadoop.common.TokenProto
+	0,  // 5: howdah.hadoop.hdfs.LocatedBlockProto.storageTypes:type_name -> howdah.hadoop.hdfs.StorageTypeProto
+	13, // 6: howdah.hadoop.hdfs.LocatedBlocksProto.blocks:type_name -> howdah.hadoop.hdfs.LocatedBlockProto
+	13, // 7: howdah.hadoop.hdfs.LocatedBlocksProto.lastBlock:type_name -> howdah.hadoop.hdfs.LocatedBlockProto
+	7,  // 8: howdah.hadoop.hdfs.AclEntryProto.type:type_name -> howdah.hadoop.hdfs.AclEntryProto.AclEntryTypeProto
+	6,  // 9: howdah.hadoop.hdfs.AclEntryProto.scope:type_name -> howdah.hadoop.hdfs.AclEntryProto.AclEntryScopeProto
+	8,  // 10: howdah.hadoop.hdfs.AclEntryProto.permissions:type_name -> howdah.hadoop.hdfs.AclEntryProto.FsActionProto
+	9,  // 11: howdah.hadoop.hdfs.HdfsFileStatusProto.fileType:type_name -> howdah.hadoop.hdfs.HdfsFileStatusProto.FileType
+	15, // 12: howdah.hadoop.hdfs.HdfsFileStatusProto.permission:type_name -> howdah.hadoop.hdfs.FsPermissionProto
+	14, // 13: howdah.hadoop.hdfs.HdfsFileStatusProto.locations:type_name -> howdah.hadoop.hdfs.LocatedBlocksProto
+	17, // 14: howdah.hadoop.hdfs.DirectoryListingProto.partialListing:type_name -> howdah.hadoop.hdfs.HdfsFileStatusProto
+	2,  // 15: howdah.hadoop.hdfs.BlockChecksumOptionsProto.blockChecksumType:type_name -> howdah.hadoop.hdfs.BlockChecksumTypeProto
+	1,  // 16: howdah.hadoop.hdfs.FsServerDefaultsProto.checksumType:type_name -> howdah.hadoop.hdfs.ChecksumTypeProto
+	3,  // 17: howdah.hadoop.hdfs.BlockTokenSecretProto.modes:type_name -> howdah.hadoop.hdfs.AccessModeProto
+	0,  // 18: howdah.hadoop.hdfs.BlockTokenSecretProto.storageTypes:type_name -> howdah.hadoop.hdfs.StorageTypeProto
+	4,  // 19: howdah.hadoop.hdfs.CipherOptionProto.suite:type_name -> howdah.hadoop.hdfs.CipherSuiteProto
 	20, // [20:20] is the sub-list for method output_type
 	20, // [20:20] is the sub-list for method input_type
 	20, // [20:20] is the sub-list for extension type_name

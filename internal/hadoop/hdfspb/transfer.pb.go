@@ -255,7 +255,7 @@ func (OpWriteBlockProto_BlockConstructionStage) EnumDescriptor() ([]byte, []int)
 
 type DataTransferEncryptorMessageProto struct {
 	state            protoimpl.MessageState                                         `protogen:"open.v1"`
-	Status           *DataTransferEncryptorMessageProto_DataTransferEncryptorStatus `protobuf:"varint,1,req,name=status,enum=hadoop.hdfs.DataTransferEncryptorMessageProto_DataTransferEncryptorStatus" json:"status,omitempty"`
+	Status           *DataTransferEncryptorMessageProto_DataTransferEncryptorStatus `protobuf:"varint,1,req,name=status,enum=howdah.hadoop.hdfs.DataTransferEncryptorMessageProto_DataTransferEncryptorStatus" json:"status,omitempty"`
 	Payload          []byte                                                         `protobuf:"bytes,2,opt,name=payload" json:"payload,omitempty"`
 	Message          *string                                                        `protobuf:"bytes,3,opt,name=message" json:"message,omitempty"`
 	CipherOption     []*CipherOptionProto                                           `protobuf:"bytes,4,rep,name=cipherOption" json:"cipherOption,omitempty"`
@@ -435,7 +435,7 @@ func (x *ClientOperationHeaderProto) GetClientName() string {
 
 type ChecksumProto struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
-	Type             *ChecksumTypeProto     `protobuf:"varint,1,req,name=type,enum=hadoop.hdfs.ChecksumTypeProto" json:"type,omitempty"`
+	Type             *ChecksumTypeProto     `protobuf:"varint,1,req,name=type,enum=howdah.hadoop.hdfs.ChecksumTypeProto" json:"type,omitempty"`
 	BytesPerChecksum *uint32                `protobuf:"varint,2,req,name=bytesPerChecksum" json:"bytesPerChecksum,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
@@ -563,14 +563,14 @@ type OpWriteBlockProto struct {
 	Header                *ClientOperationHeaderProto               `protobuf:"bytes,1,req,name=header" json:"header,omitempty"`
 	Targets               []*DatanodeInfoProto                      `protobuf:"bytes,2,rep,name=targets" json:"targets,omitempty"`
 	Source                *DatanodeInfoProto                        `protobuf:"bytes,3,opt,name=source" json:"source,omitempty"`
-	Stage                 *OpWriteBlockProto_BlockConstructionStage `protobuf:"varint,4,req,name=stage,enum=hadoop.hdfs.OpWriteBlockProto_BlockConstructionStage" json:"stage,omitempty"`
+	Stage                 *OpWriteBlockProto_BlockConstructionStage `protobuf:"varint,4,req,name=stage,enum=howdah.hadoop.hdfs.OpWriteBlockProto_BlockConstructionStage" json:"stage,omitempty"`
 	PipelineSize          *uint32                                   `protobuf:"varint,5,req,name=pipelineSize" json:"pipelineSize,omitempty"`
 	MinBytesRcvd          *uint64                                   `protobuf:"varint,6,req,name=minBytesRcvd" json:"minBytesRcvd,omitempty"`
 	MaxBytesRcvd          *uint64                                   `protobuf:"varint,7,req,name=maxBytesRcvd" json:"maxBytesRcvd,omitempty"`
 	LatestGenerationStamp *uint64                                   `protobuf:"varint,8,req,name=latestGenerationStamp" json:"latestGenerationStamp,omitempty"`
 	RequestedChecksum     *ChecksumProto                            `protobuf:"bytes,9,req,name=requestedChecksum" json:"requestedChecksum,omitempty"`
-	StorageType           *StorageTypeProto                         `protobuf:"varint,11,opt,name=storageType,enum=hadoop.hdfs.StorageTypeProto,def=1" json:"storageType,omitempty"`
-	TargetStorageTypes    []StorageTypeProto                        `protobuf:"varint,12,rep,name=targetStorageTypes,enum=hadoop.hdfs.StorageTypeProto" json:"targetStorageTypes,omitempty"`
+	StorageType           *StorageTypeProto                         `protobuf:"varint,11,opt,name=storageType,enum=howdah.hadoop.hdfs.StorageTypeProto,def=1" json:"storageType,omitempty"`
+	TargetStorageTypes    []StorageTypeProto                        `protobuf:"varint,12,rep,name=targetStorageTypes,enum=howdah.hadoop.hdfs.StorageTypeProto" json:"targetStorageTypes,omitempty"`
 	StorageId             *string                                   `protobuf:"bytes,16,opt,name=storageId" json:"storageId,omitempty"`
 	TargetStorageIds      []string                                  `protobuf:"bytes,17,rep,name=targetStorageIds" json:"targetStorageIds,omitempty"`
 	unknownFields         protoimpl.UnknownFields
@@ -707,7 +707,7 @@ type OpTransferBlockProto struct {
 	state              protoimpl.MessageState      `protogen:"open.v1"`
 	Header             *ClientOperationHeaderProto `protobuf:"bytes,1,req,name=header" json:"header,omitempty"`
 	Targets            []*DatanodeInfoProto        `protobuf:"bytes,2,rep,name=targets" json:"targets,omitempty"`
-	TargetStorageTypes []StorageTypeProto          `protobuf:"varint,3,rep,name=targetStorageTypes,enum=hadoop.hdfs.StorageTypeProto" json:"targetStorageTypes,omitempty"`
+	TargetStorageTypes []StorageTypeProto          `protobuf:"varint,3,rep,name=targetStorageTypes,enum=howdah.hadoop.hdfs.StorageTypeProto" json:"targetStorageTypes,omitempty"`
 	TargetStorageIds   []string                    `protobuf:"bytes,4,rep,name=targetStorageIds" json:"targetStorageIds,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
@@ -825,7 +825,7 @@ func (x *OpBlockChecksumProto) GetBlockChecksumOptions() *BlockChecksumOptionsPr
 
 type BlockOpResponseProto struct {
 	state              protoimpl.MessageState        `protogen:"open.v1"`
-	Status             *Status                       `protobuf:"varint,1,req,name=status,enum=hadoop.hdfs.Status" json:"status,omitempty"`
+	Status             *Status                       `protobuf:"varint,1,req,name=status,enum=howdah.hadoop.hdfs.Status" json:"status,omitempty"`
 	FirstBadLink       *string                       `protobuf:"bytes,2,opt,name=firstBadLink" json:"firstBadLink,omitempty"`
 	ChecksumResponse   *OpBlockChecksumResponseProto `protobuf:"bytes,3,opt,name=checksumResponse" json:"checksumResponse,omitempty"`
 	ReadOpChecksumInfo *ReadOpChecksumInfoProto      `protobuf:"bytes,4,opt,name=readOpChecksumInfo" json:"readOpChecksumInfo,omitempty"`
@@ -956,7 +956,7 @@ type OpBlockChecksumResponseProto struct {
 	BytesPerCrc          *uint32                    `protobuf:"varint,1,req,name=bytesPerCrc" json:"bytesPerCrc,omitempty"`
 	CrcPerBlock          *uint64                    `protobuf:"varint,2,req,name=crcPerBlock" json:"crcPerBlock,omitempty"`
 	BlockChecksum        []byte                     `protobuf:"bytes,3,req,name=blockChecksum" json:"blockChecksum,omitempty"`
-	CrcType              *ChecksumTypeProto         `protobuf:"varint,4,opt,name=crcType,enum=hadoop.hdfs.ChecksumTypeProto" json:"crcType,omitempty"`
+	CrcType              *ChecksumTypeProto         `protobuf:"varint,4,opt,name=crcType,enum=howdah.hadoop.hdfs.ChecksumTypeProto" json:"crcType,omitempty"`
 	BlockChecksumOptions *BlockChecksumOptionsProto `protobuf:"bytes,5,opt,name=blockChecksumOptions" json:"blockChecksumOptions,omitempty"`
 	unknownFields        protoimpl.UnknownFields
 	sizeCache            protoimpl.SizeCache
@@ -1029,7 +1029,7 @@ func (x *OpBlockChecksumResponseProto) GetBlockChecksumOptions() *BlockChecksumO
 
 type ClientReadStatusProto struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Status        *Status                `protobuf:"varint,1,req,name=status,enum=hadoop.hdfs.Status" json:"status,omitempty"`
+	Status        *Status                `protobuf:"varint,1,req,name=status,enum=howdah.hadoop.hdfs.Status" json:"status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1155,7 +1155,7 @@ func (x *PacketHeaderProto) GetSyncBlock() bool {
 type PipelineAckProto struct {
 	state                  protoimpl.MessageState `protogen:"open.v1"`
 	Seqno                  *int64                 `protobuf:"zigzag64,1,req,name=seqno" json:"seqno,omitempty"`
-	Reply                  []Status               `protobuf:"varint,2,rep,name=reply,enum=hadoop.hdfs.Status" json:"reply,omitempty"`
+	Reply                  []Status               `protobuf:"varint,2,rep,name=reply,enum=howdah.hadoop.hdfs.Status" json:"reply,omitempty"`
 	DownstreamAckTimeNanos *uint64                `protobuf:"varint,3,opt,name=downstreamAckTimeNanos,def=0" json:"downstreamAckTimeNanos,omitempty"`
 	Flag                   []uint32               `protobuf:"varint,4,rep,packed,name=flag" json:"flag,omitempty"`
 	unknownFields          protoimpl.UnknownFields
@@ -1229,47 +1229,47 @@ var File_internal_hadoop_hdfspb_transfer_proto protoreflect.FileDescriptor
 
 const file_internal_hadoop_hdfspb_transfer_proto_rawDesc = "" +
 	"\n" +
-	"%internal/hadoop/hdfspb/transfer.proto\x12\vhadoop.hdfs\x1a'internal/hadoop/commonpb/security.proto\x1a!internal/hadoop/hdfspb/hdfs.proto\"\xf9\x02\n" +
-	"!DataTransferEncryptorMessageProto\x12b\n" +
-	"\x06status\x18\x01 \x02(\x0e2J.hadoop.hdfs.DataTransferEncryptorMessageProto.DataTransferEncryptorStatusR\x06status\x12\x18\n" +
+	"%internal/hadoop/hdfspb/transfer.proto\x12\x12howdah.hadoop.hdfs\x1a'internal/hadoop/commonpb/security.proto\x1a!internal/hadoop/hdfspb/hdfs.proto\"\x87\x03\n" +
+	"!DataTransferEncryptorMessageProto\x12i\n" +
+	"\x06status\x18\x01 \x02(\x0e2Q.howdah.hadoop.hdfs.DataTransferEncryptorMessageProto.DataTransferEncryptorStatusR\x06status\x12\x18\n" +
 	"\apayload\x18\x02 \x01(\fR\apayload\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\x12B\n" +
-	"\fcipherOption\x18\x04 \x03(\v2\x1e.hadoop.hdfs.CipherOptionProtoR\fcipherOption\x12*\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12I\n" +
+	"\fcipherOption\x18\x04 \x03(\v2%.howdah.hadoop.hdfs.CipherOptionProtoR\fcipherOption\x12*\n" +
 	"\x10accessTokenError\x18\x06 \x01(\bR\x10accessTokenError\"L\n" +
 	"\x1bDataTransferEncryptorStatus\x12\v\n" +
 	"\aSUCCESS\x10\x00\x12\x15\n" +
 	"\x11ERROR_UNKNOWN_KEY\x10\x01\x12\t\n" +
-	"\x05ERROR\x10\x02\"y\n" +
-	"\x0fBaseHeaderProto\x125\n" +
-	"\x05block\x18\x01 \x02(\v2\x1f.hadoop.hdfs.ExtendedBlockProtoR\x05block\x12/\n" +
-	"\x05token\x18\x02 \x01(\v2\x19.hadoop.common.TokenProtoR\x05token\"z\n" +
-	"\x1aClientOperationHeaderProto\x12<\n" +
+	"\x05ERROR\x10\x02\"\x87\x01\n" +
+	"\x0fBaseHeaderProto\x12<\n" +
+	"\x05block\x18\x01 \x02(\v2&.howdah.hadoop.hdfs.ExtendedBlockProtoR\x05block\x126\n" +
+	"\x05token\x18\x02 \x01(\v2 .howdah.hadoop.common.TokenProtoR\x05token\"\x81\x01\n" +
+	"\x1aClientOperationHeaderProto\x12C\n" +
 	"\n" +
-	"baseHeader\x18\x01 \x02(\v2\x1c.hadoop.hdfs.BaseHeaderProtoR\n" +
+	"baseHeader\x18\x01 \x02(\v2#.howdah.hadoop.hdfs.BaseHeaderProtoR\n" +
 	"baseHeader\x12\x1e\n" +
 	"\n" +
 	"clientName\x18\x02 \x02(\tR\n" +
-	"clientName\"o\n" +
-	"\rChecksumProto\x122\n" +
-	"\x04type\x18\x01 \x02(\x0e2\x1e.hadoop.hdfs.ChecksumTypeProtoR\x04type\x12*\n" +
-	"\x10bytesPerChecksum\x18\x02 \x02(\rR\x10bytesPerChecksum\"\xa9\x01\n" +
-	"\x10OpReadBlockProto\x12?\n" +
-	"\x06header\x18\x01 \x02(\v2'.hadoop.hdfs.ClientOperationHeaderProtoR\x06header\x12\x16\n" +
+	"clientName\"v\n" +
+	"\rChecksumProto\x129\n" +
+	"\x04type\x18\x01 \x02(\x0e2%.howdah.hadoop.hdfs.ChecksumTypeProtoR\x04type\x12*\n" +
+	"\x10bytesPerChecksum\x18\x02 \x02(\rR\x10bytesPerChecksum\"\xb0\x01\n" +
+	"\x10OpReadBlockProto\x12F\n" +
+	"\x06header\x18\x01 \x02(\v2..howdah.hadoop.hdfs.ClientOperationHeaderProtoR\x06header\x12\x16\n" +
 	"\x06offset\x18\x02 \x02(\x04R\x06offset\x12\x10\n" +
 	"\x03len\x18\x03 \x02(\x04R\x03len\x12*\n" +
-	"\rsendChecksums\x18\x04 \x01(\b:\x04trueR\rsendChecksums\"\xea\a\n" +
-	"\x11OpWriteBlockProto\x12?\n" +
-	"\x06header\x18\x01 \x02(\v2'.hadoop.hdfs.ClientOperationHeaderProtoR\x06header\x128\n" +
-	"\atargets\x18\x02 \x03(\v2\x1e.hadoop.hdfs.DatanodeInfoProtoR\atargets\x126\n" +
-	"\x06source\x18\x03 \x01(\v2\x1e.hadoop.hdfs.DatanodeInfoProtoR\x06source\x12K\n" +
-	"\x05stage\x18\x04 \x02(\x0e25.hadoop.hdfs.OpWriteBlockProto.BlockConstructionStageR\x05stage\x12\"\n" +
+	"\rsendChecksums\x18\x04 \x01(\b:\x04trueR\rsendChecksums\"\x9b\b\n" +
+	"\x11OpWriteBlockProto\x12F\n" +
+	"\x06header\x18\x01 \x02(\v2..howdah.hadoop.hdfs.ClientOperationHeaderProtoR\x06header\x12?\n" +
+	"\atargets\x18\x02 \x03(\v2%.howdah.hadoop.hdfs.DatanodeInfoProtoR\atargets\x12=\n" +
+	"\x06source\x18\x03 \x01(\v2%.howdah.hadoop.hdfs.DatanodeInfoProtoR\x06source\x12R\n" +
+	"\x05stage\x18\x04 \x02(\x0e2<.howdah.hadoop.hdfs.OpWriteBlockProto.BlockConstructionStageR\x05stage\x12\"\n" +
 	"\fpipelineSize\x18\x05 \x02(\rR\fpipelineSize\x12\"\n" +
 	"\fminBytesRcvd\x18\x06 \x02(\x04R\fminBytesRcvd\x12\"\n" +
 	"\fmaxBytesRcvd\x18\a \x02(\x04R\fmaxBytesRcvd\x124\n" +
-	"\x15latestGenerationStamp\x18\b \x02(\x04R\x15latestGenerationStamp\x12H\n" +
-	"\x11requestedChecksum\x18\t \x02(\v2\x1a.hadoop.hdfs.ChecksumProtoR\x11requestedChecksum\x12E\n" +
-	"\vstorageType\x18\v \x01(\x0e2\x1d.hadoop.hdfs.StorageTypeProto:\x04DISKR\vstorageType\x12M\n" +
-	"\x12targetStorageTypes\x18\f \x03(\x0e2\x1d.hadoop.hdfs.StorageTypeProtoR\x12targetStorageTypes\x12\x1c\n" +
+	"\x15latestGenerationStamp\x18\b \x02(\x04R\x15latestGenerationStamp\x12O\n" +
+	"\x11requestedChecksum\x18\t \x02(\v2!.howdah.hadoop.hdfs.ChecksumProtoR\x11requestedChecksum\x12L\n" +
+	"\vstorageType\x18\v \x01(\x0e2$.howdah.hadoop.hdfs.StorageTypeProto:\x04DISKR\vstorageType\x12T\n" +
+	"\x12targetStorageTypes\x18\f \x03(\x0e2$.howdah.hadoop.hdfs.StorageTypeProtoR\x12targetStorageTypes\x12\x1c\n" +
 	"\tstorageId\x18\x10 \x01(\tR\tstorageId\x12*\n" +
 	"\x10targetStorageIds\x18\x11 \x03(\tR\x10targetStorageIds\"\x88\x02\n" +
 	"\x16BlockConstructionStage\x12\x19\n" +
@@ -1281,41 +1281,41 @@ const file_internal_hadoop_hdfspb_transfer_proto_rawDesc = "" +
 	"\x17PIPELINE_CLOSE_RECOVERY\x10\x05\x12\x19\n" +
 	"\x15PIPELINE_SETUP_CREATE\x10\x06\x12\x10\n" +
 	"\fTRANSFER_RBW\x10\a\x12\x16\n" +
-	"\x12TRANSFER_FINALIZED\x10\b\"\x8c\x02\n" +
-	"\x14OpTransferBlockProto\x12?\n" +
-	"\x06header\x18\x01 \x02(\v2'.hadoop.hdfs.ClientOperationHeaderProtoR\x06header\x128\n" +
-	"\atargets\x18\x02 \x03(\v2\x1e.hadoop.hdfs.DatanodeInfoProtoR\atargets\x12M\n" +
-	"\x12targetStorageTypes\x18\x03 \x03(\x0e2\x1d.hadoop.hdfs.StorageTypeProtoR\x12targetStorageTypes\x12*\n" +
-	"\x10targetStorageIds\x18\x04 \x03(\tR\x10targetStorageIds\"\xa8\x01\n" +
-	"\x14OpBlockChecksumProto\x124\n" +
-	"\x06header\x18\x01 \x02(\v2\x1c.hadoop.hdfs.BaseHeaderProtoR\x06header\x12Z\n" +
-	"\x14blockChecksumOptions\x18\x02 \x01(\v2&.hadoop.hdfs.BlockChecksumOptionsProtoR\x14blockChecksumOptions\"\xae\x02\n" +
-	"\x14BlockOpResponseProto\x12+\n" +
-	"\x06status\x18\x01 \x02(\x0e2\x13.hadoop.hdfs.StatusR\x06status\x12\"\n" +
-	"\ffirstBadLink\x18\x02 \x01(\tR\ffirstBadLink\x12U\n" +
-	"\x10checksumResponse\x18\x03 \x01(\v2).hadoop.hdfs.OpBlockChecksumResponseProtoR\x10checksumResponse\x12T\n" +
-	"\x12readOpChecksumInfo\x18\x04 \x01(\v2$.hadoop.hdfs.ReadOpChecksumInfoProtoR\x12readOpChecksumInfo\x12\x18\n" +
-	"\amessage\x18\x05 \x01(\tR\amessage\"s\n" +
-	"\x17ReadOpChecksumInfoProto\x126\n" +
-	"\bchecksum\x18\x01 \x02(\v2\x1a.hadoop.hdfs.ChecksumProtoR\bchecksum\x12 \n" +
-	"\vchunkOffset\x18\x02 \x02(\x04R\vchunkOffset\"\x9e\x02\n" +
+	"\x12TRANSFER_FINALIZED\x10\b\"\xa1\x02\n" +
+	"\x14OpTransferBlockProto\x12F\n" +
+	"\x06header\x18\x01 \x02(\v2..howdah.hadoop.hdfs.ClientOperationHeaderProtoR\x06header\x12?\n" +
+	"\atargets\x18\x02 \x03(\v2%.howdah.hadoop.hdfs.DatanodeInfoProtoR\atargets\x12T\n" +
+	"\x12targetStorageTypes\x18\x03 \x03(\x0e2$.howdah.hadoop.hdfs.StorageTypeProtoR\x12targetStorageTypes\x12*\n" +
+	"\x10targetStorageIds\x18\x04 \x03(\tR\x10targetStorageIds\"\xb6\x01\n" +
+	"\x14OpBlockChecksumProto\x12;\n" +
+	"\x06header\x18\x01 \x02(\v2#.howdah.hadoop.hdfs.BaseHeaderProtoR\x06header\x12a\n" +
+	"\x14blockChecksumOptions\x18\x02 \x01(\v2-.howdah.hadoop.hdfs.BlockChecksumOptionsProtoR\x14blockChecksumOptions\"\xc3\x02\n" +
+	"\x14BlockOpResponseProto\x122\n" +
+	"\x06status\x18\x01 \x02(\x0e2\x1a.howdah.hadoop.hdfs.StatusR\x06status\x12\"\n" +
+	"\ffirstBadLink\x18\x02 \x01(\tR\ffirstBadLink\x12\\\n" +
+	"\x10checksumResponse\x18\x03 \x01(\v20.howdah.hadoop.hdfs.OpBlockChecksumResponseProtoR\x10checksumResponse\x12[\n" +
+	"\x12readOpChecksumInfo\x18\x04 \x01(\v2+.howdah.hadoop.hdfs.ReadOpChecksumInfoProtoR\x12readOpChecksumInfo\x12\x18\n" +
+	"\amessage\x18\x05 \x01(\tR\amessage\"z\n" +
+	"\x17ReadOpChecksumInfoProto\x12=\n" +
+	"\bchecksum\x18\x01 \x02(\v2!.howdah.hadoop.hdfs.ChecksumProtoR\bchecksum\x12 \n" +
+	"\vchunkOffset\x18\x02 \x02(\x04R\vchunkOffset\"\xac\x02\n" +
 	"\x1cOpBlockChecksumResponseProto\x12 \n" +
 	"\vbytesPerCrc\x18\x01 \x02(\rR\vbytesPerCrc\x12 \n" +
 	"\vcrcPerBlock\x18\x02 \x02(\x04R\vcrcPerBlock\x12$\n" +
-	"\rblockChecksum\x18\x03 \x02(\fR\rblockChecksum\x128\n" +
-	"\acrcType\x18\x04 \x01(\x0e2\x1e.hadoop.hdfs.ChecksumTypeProtoR\acrcType\x12Z\n" +
-	"\x14blockChecksumOptions\x18\x05 \x01(\v2&.hadoop.hdfs.BlockChecksumOptionsProtoR\x14blockChecksumOptions\"D\n" +
-	"\x15ClientReadStatusProto\x12+\n" +
-	"\x06status\x18\x01 \x02(\x0e2\x13.hadoop.hdfs.StatusR\x06status\"\xbc\x01\n" +
+	"\rblockChecksum\x18\x03 \x02(\fR\rblockChecksum\x12?\n" +
+	"\acrcType\x18\x04 \x01(\x0e2%.howdah.hadoop.hdfs.ChecksumTypeProtoR\acrcType\x12a\n" +
+	"\x14blockChecksumOptions\x18\x05 \x01(\v2-.howdah.hadoop.hdfs.BlockChecksumOptionsProtoR\x14blockChecksumOptions\"K\n" +
+	"\x15ClientReadStatusProto\x122\n" +
+	"\x06status\x18\x01 \x02(\x0e2\x1a.howdah.hadoop.hdfs.StatusR\x06status\"\xbc\x01\n" +
 	"\x11PacketHeaderProto\x12$\n" +
 	"\roffsetInBlock\x18\x01 \x02(\x10R\roffsetInBlock\x12\x14\n" +
 	"\x05seqno\x18\x02 \x02(\x10R\x05seqno\x12,\n" +
 	"\x11lastPacketInBlock\x18\x03 \x02(\bR\x11lastPacketInBlock\x12\x18\n" +
 	"\adataLen\x18\x04 \x02(\x0fR\adataLen\x12#\n" +
-	"\tsyncBlock\x18\x05 \x01(\b:\x05falseR\tsyncBlock\"\xa6\x01\n" +
+	"\tsyncBlock\x18\x05 \x01(\b:\x05falseR\tsyncBlock\"\xad\x01\n" +
 	"\x10PipelineAckProto\x12\x14\n" +
-	"\x05seqno\x18\x01 \x02(\x12R\x05seqno\x12)\n" +
-	"\x05reply\x18\x02 \x03(\x0e2\x13.hadoop.hdfs.StatusR\x05reply\x129\n" +
+	"\x05seqno\x18\x01 \x02(\x12R\x05seqno\x120\n" +
+	"\x05reply\x18\x02 \x03(\x0e2\x1a.howdah.hadoop.hdfs.StatusR\x05reply\x129\n" +
 	"\x16downstreamAckTimeNanos\x18\x03 \x01(\x04:\x010R\x16downstreamAckTimeNanos\x12\x16\n" +
 	"\x04flag\x18\x04 \x03(\rB\x02\x10\x01R\x04flag*\x8c\x02\n" +
 	"\x06Status\x12\v\n" +
@@ -1350,59 +1350,59 @@ func file_internal_hadoop_hdfspb_transfer_proto_rawDescGZIP() []byte {
 var file_internal_hadoop_hdfspb_transfer_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_internal_hadoop_hdfspb_transfer_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_internal_hadoop_hdfspb_transfer_proto_goTypes = []any{
-	(Status)(0), // 0: hadoop.hdfs.Status
-	(DataTransferEncryptorMessageProto_DataTransferEncryptorStatus)(0), // 1: hadoop.hdfs.DataTransferEncryptorMessageProto.DataTransferEncryptorStatus
-	(OpWriteBlockProto_BlockConstructionStage)(0),                      // 2: hadoop.hdfs.OpWriteBlockProto.BlockConstructionStage
-	(*DataTransferEncryptorMessageProto)(nil),                          // 3: hadoop.hdfs.DataTransferEncryptorMessageProto
-	(*BaseHeaderProto)(nil),                                            // 4: hadoop.hdfs.BaseHeaderProto
-	(*ClientOperationHeaderProto)(nil),                                 // 5: hadoop.hdfs.ClientOperationHeaderProto
-	(*ChecksumProto)(nil),                                              // 6: hadoop.hdfs.ChecksumProto
-	(*OpReadBlockProto)(nil),                                           // 7: hadoop.hdfs.OpReadBlockProto
-	(*OpWriteBlockProto)(nil),                                          // 8: hadoop.hdfs.OpWriteBlockProto
-	(*OpTransferBlockProto)(nil),                                       // 9: hadoop.hdfs.OpTransferBlockProto
-	(*OpBlockChecksumProto)(nil),                                       // 10: hadoop.hdfs.OpBlockChecksumProto
-	(*BlockOpResponseProto)(nil),                                       // 11: hadoop.hdfs.BlockOpResponseProto
-	(*ReadOpChecksumInfoProto)(nil),                                    // 12: hadoop.hdfs.ReadOpChecksumInfoProto
-	(*OpBlockChecksumResponseProto)(nil),                               // 13: hadoop.hdfs.OpBlockChecksumResponseProto
-	(*ClientReadStatusProto)(nil),                                      // 14: hadoop.hdfs.ClientReadStatusProto
-	(*PacketHeaderProto)(nil),                                          // 15: hadoop.hdfs.PacketHeaderProto
-	(*PipelineAckProto)(nil),                                           // 16: hadoop.hdfs.PipelineAckProto
-	(*CipherOptionProto)(nil),                                          // 17: hadoop.hdfs.CipherOptionProto
-	(*ExtendedBlockProto)(nil),                                         // 18: hadoop.hdfs.ExtendedBlockProto
-	(*commonpb.TokenProto)(nil),                                        // 19: hadoop.common.TokenProto
-	(ChecksumTypeProto)(0),                                             // 20: hadoop.hdfs.ChecksumTypeProto
-	(*DatanodeInfoProto)(nil),                                          // 21: hadoop.hdfs.DatanodeInfoProto
-	(StorageTypeProto)(0),                                              // 22: hadoop.hdfs.StorageTypeProto
-	(*BlockChecksumOptionsProto)(nil),                                  // 23: hadoop.hdfs.BlockChecksumOptionsProto
+	(Status)(0), // 0: howdah.hadoop.hdfs.Status
+	(DataTransferEncryptorMessageProto_DataTransferEncryptorStatus)(0), // 1: howdah.hadoop.hdfs.DataTransferEncryptorMessageProto.DataTransferEncryptorStatus
+	(OpWriteBlockProto_BlockConstructionStage)(0),                      // 2: howdah.hadoop.hdfs.OpWriteBlockProto.BlockConstructionStage
+	(*DataTransferEncryptorMessageProto)(nil),                          // 3: howdah.hadoop.hdfs.DataTransferEncryptorMessageProto
+	(*BaseHeaderProto)(nil),                                            // 4: howdah.hadoop.hdfs.BaseHeaderProto
+	(*ClientOperationHeaderProto)(nil),                                 // 5: howdah.hadoop.hdfs.ClientOperationHeaderProto
+	(*ChecksumProto)(nil),                                              // 6: howdah.hadoop.hdfs.ChecksumProto
+	(*OpReadBlockProto)(nil),                                           // 7: howdah.hadoop.hdfs.OpReadBlockProto
+	(*OpWriteBlockProto)(nil),                                          // 8: howdah.hadoop.hdfs.OpWriteBlockProto
+	(*OpTransferBlockProto)(nil),                                       // 9: howdah.hadoop.hdfs.OpTransferBlockProto
+	(*OpBlockChecksumProto)(nil),                                       // 10: howdah.hadoop.hdfs.OpBlockChecksumProto
+	(*BlockOpResponseProto)(nil),                                       // 11: howdah.hadoop.hdfs.BlockOpResponseProto
+	(*ReadOpChecksumInfoProto)(nil),                                    // 12: howdah.hadoop.hdfs.ReadOpChecksumInfoProto
+	(*OpBlockChecksumResponseProto)(nil),                               // 13: howdah.hadoop.hdfs.OpBlockChecksumResponseProto
+	(*ClientReadStatusProto)(nil),                                      // 14: howdah.hadoop.hdfs.ClientReadStatusProto
+	(*PacketHeaderProto)(nil),                                          // 15: howdah.hadoop.hdfs.PacketHeaderProto
+	(*PipelineAckProto)(nil),                                           // 16: howdah.hadoop.hdfs.PipelineAckProto
+	(*CipherOptionProto)(nil),                                          // 17: howdah.hadoop.hdfs.CipherOptionProto
+	(*ExtendedBlockProto)(nil),                                         // 18: howdah.hadoop.hdfs.ExtendedBlockProto
+	(*commonpb.TokenProto)(nil),                                        // 19: howdah.hadoop.common.TokenProto
+	(ChecksumTypeProto)(0),                                             // 20: howdah.hadoop.hdfs.ChecksumTypeProto
+	(*DatanodeInfoProto)(nil),                                          // 21: howdah.hadoop.hdfs.DatanodeInfoProto
+	(StorageTypeProto)(0),                                              // 22: howdah.hadoop.hdfs.StorageTypeProto
+	(*BlockChecksumOptionsProto)(nil),                                  // 23: howdah.hadoop.hdfs.BlockChecksumOptionsProto
 }
 var file_internal_hadoop_hdfspb_transfer_proto_depIdxs = []int32{
-	1,  // 0: hadoop.hdfs.DataTransferEncryptorMessageProto.status:type_name -> hadoop.hdfs.DataTransferEncryptorMessageProto.DataTransferEncryptorStatus
-	17, // 1: hadoop.hdfs.DataTransferEncryptorMessageProto.cipherOption:type_name -> hadoop.hdfs.CipherOptionProto
-	18, // 2: hadoop.hdfs.BaseHeaderProto.block:type_name -> hadoop.hdfs.ExtendedBlockProto
-	19, // 3: hadoop.hdfs.BaseHeaderProto.token:type_name -> hadoop.common.TokenProto
-	4,  // 4: hadoop.hdfs.ClientOperationHeaderProto.baseHeader:type_name -> hadoop.hdfs.BaseHeaderProto
-	20, // 5: hadoop.hdfs.ChecksumProto.type:type_name -> hadoop.hdfs.ChecksumTypeProto
-	5,  // 6: hadoop.hdfs.OpReadBlockProto.header:type_name -> hadoop.hdfs.ClientOperationHeaderProto
-	5,  // 7: hadoop.hdfs.OpWriteBlockProto.header:type_name -> hadoop.hdfs.ClientOperationHeaderProto
-	21, // 8: hadoop.hdfs.OpWriteBlockProto.targets:type_name -> hadoop.hdfs.DatanodeInfoProto
-	21, // 9: hadoop.hdfs.OpWriteBlockProto.source:type_name -> hadoop.hdfs.DatanodeInfoProto
-	2,  // 10: hadoop.hdfs.OpWriteBlockProto.stage:type_name -> hadoop.hdfs.OpWriteBlockProto.BlockConstructionStage
-	6,  // 11: hadoop.hdfs.OpWriteBlockProto.requestedChecksum:type_name -> hadoop.hdfs.ChecksumProto
-	22, // 12: hadoop.hdfs.OpWriteBlockProto.storageType:type_name -> hadoop.hdfs.StorageTypeProto
-	22, // 13: hadoop.hdfs.OpWriteBlockProto.targetStorageTypes:type_name -> hadoop.hdfs.StorageTypeProto
-	5,  // 14: hadoop.hdfs.OpTransferBlockProto.header:type_name -> hadoop.hdfs.ClientOperationHeaderProto
-	21, // 15: hadoop.hdfs.OpTransferBlockProto.targets:type_name -> hadoop.hdfs.DatanodeInfoProto
-	22, // 16: hadoop.hdfs.OpTransferBlockProto.targetStorageTypes:type_name -> hadoop.hdfs.StorageTypeProto
-	4,  // 17: hadoop.hdfs.OpBlockChecksumProto.header:type_name -> hadoop.hdfs.BaseHeaderProto
-	23, // 18: hadoop.hdfs.OpBlockChecksumProto.blockChecksumOptions:type_name -> hadoop.hdfs.BlockChecksumOptionsProto
-	0,  // 19: hadoop.hdfs.BlockOpResponseProto.status:type_name -> hadoop.hdfs.Status
-	13, // 20: hadoop.hdfs.BlockOpResponseProto.checksumResponse:type_name -> hadoop.hdfs.OpBlockChecksumResponseProto
-	12, // 21: hadoop.hdfs.BlockOpResponseProto.readOpChecksumInfo:type_name -> hadoop.hdfs.ReadOpChecksumInfoProto
-	6,  // 22: hadoop.hdfs.ReadOpChecksumInfoProto.checksum:type_name -> hadoop.hdfs.ChecksumProto
-	20, // 23: hadoop.hdfs.OpBlockChecksumResponseProto.crcType:type_name -> hadoop.hdfs.ChecksumTypeProto
-	23, // 24: hadoop.hdfs.OpBlockChecksumResponseProto.blockChecksumOptions:type_name -> hadoop.hdfs.BlockChecksumOptionsProto
-	0,  // 25: hadoop.hdfs.ClientReadStatusProto.status:type_name -> hadoop.hdfs.Status
-	0,  // 26: hadoop.hdfs.PipelineAckProto.reply:type_name -> hadoop.hdfs.Status
+	1,  // 0: howdah.hadoop.hdfs.DataTransferEncryptorMessageProto.status:type_name -> howdah.hadoop.hdfs.DataTransferEncryptorMessageProto.DataTransferEncryptorStatus
+	17, // 1: howdah.hadoop.hdfs.DataTransferEncryptorMessageProto.cipherOption:type_name -> howdah.hadoop.hdfs.CipherOptionProto
+	18, // 2: howdah.hadoop.hdfs.BaseHeaderProto.block:type_name -> howdah.hadoop.hdfs.ExtendedBlockProto
+	19, // 3: howdah.hadoop.hdfs.BaseHeaderProto.token:type_name -> howdah.hadoop.common.TokenProto
+	4,  // 4: howdah.hadoop.hdfs.ClientOperationHeaderProto.baseHeader:type_name -> howdah.hadoop.hdfs.BaseHeaderProto
+	20, // 5: howdah.hadoop.hdfs.ChecksumProto.type:type_name -> howdah.hadoop.hdfs.ChecksumTypeProto
+	5,  // 6: howdah.hadoop.hdfs.OpReadBlockProto.header:type_name -> howdah.hadoop.hdfs.ClientOperationHeaderProto
+	5,  // 7: howdah.hadoop.hdfs.OpWriteBlockProto.header:type_name -> howdah.hadoop.hdfs.ClientOperationHeaderProto
+	21, // 8: howdah.hadoop.hdfs.OpWriteBlockProto.targets:type_name -> howdah.hadoop.hdfs.DatanodeInfoProto
+	21, // 9: howdah.hadoop.hdfs.OpWriteBlockProto.source:type_name -> howdah.hadoop.hdfs.DatanodeInfoProto
+	2,  // 10: howdah.hadoop.hdfs.OpWriteBlockProto.stage:type_name -> howdah.hadoop.hdfs.OpWriteBlockProto.BlockConstructionStage
+	6,  // 11: howdah.hadoop.hdfs.OpWriteBlockProto.requestedChecksum:type_name -> howdah.hadoop.hdfs.ChecksumProto
+	22, // 12: howdah.hadoop.hdfs.OpWriteBlockProto.storageType:type_name -> howdah.hadoop.hdfs.StorageTypeProto
+	22, // 13: howdah.hadoop.hdfs.OpWriteBlockProto.targetStorageTypes:type_name -> howdah.hadoop.hdfs.StorageTypeProto
+	5,  // 14: howdah.hadoop.hdfs.OpTransferBlockProto.header:type_name -> howdah.hadoop.hdfs.ClientOperationHeaderProto
+	21, // 15: howdah.hadoop.hdfs.OpTransferBlockProto.targets:type_name -> howdah.hadoop.hdfs.DatanodeInfoProto
+	22, // 16: howdah.hadoop.hdfs.OpTransferBlockProto.targetStorageTypes:type_name -> howdah.hadoop.hdfs.StorageTypeProto
+	4,  // 17: howdah.hadoop.hdfs.OpBlockChecksumProto.header:type_name -> howdah.hadoop.hdfs.BaseHeaderProto
+	23, // 18: howdah.hadoop.hdfs.OpBlockChecksumProto.blockChecksumOptions:type_name -> howdah.hadoop.hdfs.BlockChecksumOptionsProto
+	0,  // 19: howdah.hadoop.hdfs.BlockOpResponseProto.status:type_name -> howdah.hadoop.hdfs.Status
+	13, // 20: howdah.hadoop.hdfs.BlockOpResponseProto.checksumResponse:type_name -> howdah.hadoop.hdfs.OpBlockChecksumResponseProto
+	12, // 21: howdah.hadoop.hdfs.BlockOpResponseProto.readOpChecksumInfo:type_name -> howdah.hadoop.hdfs.ReadOpChecksumInfoProto
+	6,  // 22: howdah.hadoop.hdfs.ReadOpChecksumInfoProto.checksum:type_name -> howdah.hadoop.hdfs.ChecksumProto
+	20, // 23: howdah.hadoop.hdfs.OpBlockChecksumResponseProto.crcType:type_name -> howdah.hadoop.hdfs.ChecksumTypeProto
+	23, // 24: howdah.hadoop.hdfs.OpBlockChecksumResponseProto.blockChecksumOptions:type_name -> howdah.hadoop.hdfs.BlockChecksumOptionsProto
+	0,  // 25: howdah.hadoop.hdfs.ClientReadStatusProto.status:type_name -> howdah.hadoop.hdfs.Status
+	0,  // 26: howdah.hadoop.hdfs.PipelineAckProto.reply:type_name -> howdah.hadoop.hdfs.Status
 	27, // [27:27] is the sub-list for method output_type
 	27, // [27:27] is the sub-list for method input_type
 	27, // [27:27] is the sub-list for extension type_name

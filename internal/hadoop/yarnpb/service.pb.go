@@ -1860,10 +1860,10 @@ const file_internal_hadoop_yarnpb_service_proto_rawDesc = "" +
 	"&RegisterApplicationMasterResponseProto\x12H\n" +
 	"\x11maximumCapability\x18\x01 \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\x11maximumCapability\x12\x14\n" +
 	"\x05queue\x18\x05 \x01(\tR\x05queue\x12]\n" +
-	"\x18scheduler_resource_types\x18\a \x03(\x0e2#.hadoop.yarn.SchedulerResourceTypesR\x16schedulerResourceTypes\"q\n" +
+	"\x18scheduler_resource_types\x18\a \x03(\x0e2#.hadoop.yarn.SchedulerResourceTypesR\x16schedulerResourceTypes\"x\n" +
 	"\fNMTokenProto\x120\n" +
-	"\x06nodeId\x18\x01 \x01(\v2\x18.hadoop.yarn.NodeIdProtoR\x06nodeId\x12/\n" +
-	"\x05token\x18\x02 \x01(\v2\x19.hadoop.common.TokenProtoR\x05token\"\xfa\x02\n" +
+	"\x06nodeId\x18\x01 \x01(\v2\x18.hadoop.yarn.NodeIdProtoR\x06nodeId\x126\n" +
+	"\x05token\x18\x02 \x01(\v2 .howdah.hadoop.common.TokenProtoR\x05token\"\xfa\x02\n" +
 	"\x14AllocateRequestProto\x123\n" +
 	"\x03ask\x18\x01 \x03(\v2!.hadoop.yarn.ResourceRequestProtoR\x03ask\x127\n" +
 	"\arelease\x18\x02 \x03(\v2\x1d.hadoop.yarn.ContainerIdProtoR\arelease\x12W\n" +
@@ -1888,10 +1888,10 @@ const file_internal_hadoop_yarnpb_service_proto_rawDesc = "" +
 	"\x18final_application_status\x18\x03 \x01(\x0e2(.hadoop.yarn.FinalApplicationStatusProtoR\x16finalApplicationStatus\x12;\n" +
 	"\tmapreduce\x18\xe8\a \x01(\v2\x1c.howdah.yarn.MapReduceStatusR\tmapreduce\"U\n" +
 	"$FinishApplicationMasterResponseProto\x12-\n" +
-	"\x0eisUnregistered\x18\x01 \x01(\b:\x05falseR\x0eisUnregistered\"\xc4\x01\n" +
+	"\x0eisUnregistered\x18\x01 \x01(\b:\x05falseR\x0eisUnregistered\"\xcb\x01\n" +
 	"\x1aStartContainerRequestProto\x12b\n" +
-	"\x18container_launch_context\x18\x01 \x01(\v2(.hadoop.yarn.ContainerLaunchContextProtoR\x16containerLaunchContext\x12B\n" +
-	"\x0fcontainer_token\x18\x02 \x01(\v2\x19.hadoop.common.TokenProtoR\x0econtainerToken\"\xa3\x01\n" +
+	"\x18container_launch_context\x18\x01 \x01(\v2(.hadoop.yarn.ContainerLaunchContextProtoR\x16containerLaunchContext\x12I\n" +
+	"\x0fcontainer_token\x18\x02 \x01(\v2 .howdah.hadoop.common.TokenProtoR\x0econtainerToken\"\xa3\x01\n" +
 	"\x1aContainerExceptionMapProto\x12@\n" +
 	"\fcontainer_id\x18\x01 \x01(\v2\x1d.hadoop.yarn.ContainerIdProtoR\vcontainerId\x12C\n" +
 	"\texception\x18\x02 \x01(\v2%.hadoop.yarn.SerializedExceptionProtoR\texception\"~\n" +
@@ -1978,7 +1978,7 @@ var file_internal_hadoop_yarnpb_service_proto_goTypes = []any{
 	(*ContainerIdProto)(nil),                         // 44: hadoop.yarn.ContainerIdProto
 	(*ContainerReportProto)(nil),                     // 45: hadoop.yarn.ContainerReportProto
 	(*NodeIdProto)(nil),                              // 46: hadoop.yarn.NodeIdProto
-	(*commonpb.TokenProto)(nil),                      // 47: hadoop.common.TokenProto
+	(*commonpb.TokenProto)(nil),                      // 47: howdah.hadoop.common.TokenProto
 	(*ResourceRequestProto)(nil),                     // 48: hadoop.yarn.ResourceRequestProto
 	(*ResourceBlacklistRequestProto)(nil),            // 49: hadoop.yarn.ResourceBlacklistRequestProto
 	(*MapReduceStatus)(nil),                          // 50: howdah.yarn.MapReduceStatus
@@ -2008,7 +2008,7 @@ var file_internal_hadoop_yarnpb_service_proto_depIdxs = []int32{
 	35, // 15: hadoop.yarn.RegisterApplicationMasterResponseProto.maximumCapability:type_name -> hadoop.yarn.ResourceProto
 	0,  // 16: hadoop.yarn.RegisterApplicationMasterResponseProto.scheduler_resource_types:type_name -> hadoop.yarn.SchedulerResourceTypes
 	46, // 17: hadoop.yarn.NMTokenProto.nodeId:type_name -> hadoop.yarn.NodeIdProto
-	47, // 18: hadoop.yarn.NMTokenProto.token:type_name -> hadoop.common.TokenProto
+	47, // 18: hadoop.yarn.NMTokenProto.token:type_name -> howdah.hadoop.common.TokenProto
 	48, // 19: hadoop.yarn.AllocateRequestProto.ask:type_name -> hadoop.yarn.ResourceRequestProto
 	44, // 20: hadoop.yarn.AllocateRequestProto.release:type_name -> hadoop.yarn.ContainerIdProto
 	49, // 21: hadoop.yarn.AllocateRequestProto.blacklist_request:type_name -> hadoop.yarn.ResourceBlacklistRequestProto
@@ -2020,7 +2020,7 @@ var file_internal_hadoop_yarnpb_service_proto_depIdxs = []int32{
 	53, // 27: hadoop.yarn.FinishApplicationMasterRequestProto.final_application_status:type_name -> hadoop.yarn.FinalApplicationStatusProto
 	50, // 28: hadoop.yarn.FinishApplicationMasterRequestProto.mapreduce:type_name -> howdah.yarn.MapReduceStatus
 	54, // 29: hadoop.yarn.StartContainerRequestProto.container_launch_context:type_name -> hadoop.yarn.ContainerLaunchContextProto
-	47, // 30: hadoop.yarn.StartContainerRequestProto.container_token:type_name -> hadoop.common.TokenProto
+	47, // 30: hadoop.yarn.StartContainerRequestProto.container_token:type_name -> howdah.hadoop.common.TokenProto
 	44, // 31: hadoop.yarn.ContainerExceptionMapProto.container_id:type_name -> hadoop.yarn.ContainerIdProto
 	55, // 32: hadoop.yarn.ContainerExceptionMapProto.exception:type_name -> hadoop.yarn.SerializedExceptionProto
 	26, // 33: hadoop.yarn.StartContainersRequestProto.start_container_request:type_name -> hadoop.yarn.StartContainerRequestProto

@@ -2607,14 +2607,14 @@ const file_internal_hadoop_yarnpb_yarn_proto_rawDesc = "" +
 	"\n" +
 	"finishTime\x18\n" +
 	" \x01(\x03R\n" +
-	"finishTime\"\xbc\x03\n" +
+	"finishTime\"\xc3\x03\n" +
 	"\x0eContainerProto\x12-\n" +
 	"\x02id\x18\x01 \x01(\v2\x1d.hadoop.yarn.ContainerIdProtoR\x02id\x120\n" +
 	"\x06nodeId\x18\x02 \x01(\v2\x18.hadoop.yarn.NodeIdProtoR\x06nodeId\x12*\n" +
 	"\x11node_http_address\x18\x03 \x01(\tR\x0fnodeHttpAddress\x126\n" +
 	"\bresource\x18\x04 \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\bresource\x126\n" +
-	"\bpriority\x18\x05 \x01(\v2\x1a.hadoop.yarn.PriorityProtoR\bpriority\x12B\n" +
-	"\x0fcontainer_token\x18\x06 \x01(\v2\x19.hadoop.common.TokenProtoR\x0econtainerToken\x126\n" +
+	"\bpriority\x18\x05 \x01(\v2\x1a.hadoop.yarn.PriorityProtoR\bpriority\x12I\n" +
+	"\x0fcontainer_token\x18\x06 \x01(\v2 .howdah.hadoop.common.TokenProtoR\x0econtainerToken\x126\n" +
 	"\x15allocation_request_id\x18\b \x01(\x03:\x02-1R\x13allocationRequestId\x12\x13\n" +
 	"\x04rack\x18\xe8\a \x01(\tR\x04rack\x12\x1c\n" +
 	"\thost_name\x18\xe9\a \x01(\tR\bhostName\"\x9b\x02\n" +
@@ -2773,7 +2773,7 @@ var file_internal_hadoop_yarnpb_yarn_proto_goTypes = []any{
 	(*YarnClusterMetricsProto)(nil),             // 29: hadoop.yarn.YarnClusterMetricsProto
 	(*SerializedExceptionProto)(nil),            // 30: hadoop.yarn.SerializedExceptionProto
 	(*MapReduceStatus)(nil),                     // 31: howdah.yarn.MapReduceStatus
-	(*commonpb.TokenProto)(nil),                 // 32: hadoop.common.TokenProto
+	(*commonpb.TokenProto)(nil),                 // 32: howdah.hadoop.common.TokenProto
 	(*Platform)(nil),                            // 33: howdah.yarn.Platform
 }
 var file_internal_hadoop_yarnpb_yarn_proto_depIdxs = []int32{
@@ -2811,7 +2811,7 @@ var file_internal_hadoop_yarnpb_yarn_proto_depIdxs = []int32{
 	10, // 31: hadoop.yarn.ContainerProto.nodeId:type_name -> hadoop.yarn.NodeIdProto
 	11, // 32: hadoop.yarn.ContainerProto.resource:type_name -> hadoop.yarn.ResourceProto
 	12, // 33: hadoop.yarn.ContainerProto.priority:type_name -> hadoop.yarn.PriorityProto
-	32, // 34: hadoop.yarn.ContainerProto.container_token:type_name -> hadoop.common.TokenProto
+	32, // 34: hadoop.yarn.ContainerProto.container_token:type_name -> howdah.hadoop.common.TokenProto
 	9,  // 35: hadoop.yarn.ContainerStatusProto.container_id:type_name -> hadoop.yarn.ContainerIdProto
 	5,  // 36: hadoop.yarn.ContainerStatusProto.state:type_name -> hadoop.yarn.ContainerStateProto
 	11, // 37: hadoop.yarn.ContainerStatusProto.capability:type_name -> hadoop.yarn.ResourceProto
