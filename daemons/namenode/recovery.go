@@ -106,7 +106,13 @@ func (n *nameNode) recoverFile(ctx context.Context, file uint64, holder string) 
 			frozen[i] = r.Frozen
 		}
 	}
-	verdict, err := lease.Decide(b, frozen)
+	dead := len(nodes) == len(frozen)
+	s.with(func(time.Time) {
+		for i, node := range nodes {
+			dead = dead && (frozen[i] != nil || node.Info.Dead)
+		}
+	})
+	verdict, err := lease.Decide(b, frozen, dead)
 	if err != nil {
 		return fmt.Errorf("block %d: %w", b.Id, err)
 	}

@@ -3,6 +3,7 @@ package lease
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -66,6 +67,9 @@ func TestDecide(t *testing.T) {
 		{"never begun", 0, false, replicas{gone, gone}, &Verdict{}},
 		{"begun and empty", 0, false, replicas{writing(0), nil}, &Verdict{}},
 		{"perhaps on a silent host", 0, false, replicas{gone, nil}, nil},
+		{"never begun, but for a dead host", 0, false, replicas{gone, nil}, &Verdict{}},
+		{"only ever on a dead host", 0, false, replicas{nil}, nil},
+		{"flushed to a dead host", 10, false, replicas{gone, nil}, nil},
 		{"lost, and said to be", 10, false, replicas{gone, corrupt(10)}, &Verdict{Length: 10}},
 		{"cut", 30, true, replicas{finalized(90), finalized(30), stale(90)}, &Verdict{30, []int{0, 1}}},
 		{"nothing to cut yet", 30, true, nil, nil},
@@ -74,7 +78,7 @@ func TestDecide(t *testing.T) {
 		if c.cutting {
 			b.State = statepb.BlockState_BLOCK_STATE_CUTTING
 		}
-		got, err := Decide(b, c.replicas)
+		got, err := Decide(b, c.replicas, strings.Contains(c.name, "dead"))
 		if errors.Is(err, ErrUndecided) != (c.want == nil) || c.want != nil && (got.Length != c.want.Length || !slices.Equal(got.Keep, c.want.Keep)) {
 			t.Errorf("%s: got %v, %v, want %v", c.name, got, err, c.want)
 		}

@@ -21,13 +21,14 @@ type Verdict struct {
 }
 
 // Decide picks the length of a block from its frozen replicas. A nil replica
-// stands for a DataNode that did not answer.
+// stands for a DataNode that did not answer, and dead says that all of those
+// have been found dead.
 //
 // Replicas that are not stale are prefixes of one stream of bytes. A finalized
 // one has the whole. One that is being written has at least all that was
 // acknowledged, so the shortest will do and all of them can be kept. One that
 // was interrupted by a crash may have lost its end, so the longest is the best.
-func Decide(b *statepb.Block, replicas []*storagepb.FrozenReplica) (Verdict, error) {
+func Decide(b *statepb.Block, replicas []*storagepb.FrozenReplica, dead bool) (Verdict, error) {
 	lengths := map[storagepb.ReplicaState][]uint64{}
 	for _, r := range replicas {
 		if usable(b, r) {
@@ -56,8 +57,13 @@ func Decide(b *statepb.Block, replicas []*storagepb.FrozenReplica) (Verdict, err
 			v.Keep = append(v.Keep, i)
 		}
 	}
-	// A finalized or unbroken replica that is empty proves that nothing was acknowledged.
-	provenEmpty := v.Length == 0 && len(finalized)+len(writing) > 0
+	// An unbroken replica that is empty proves that nothing was acknowledged. An
+	// absent one may have gone with its disk, so it counts only when there is
+	// nobody left to wait for.
+	absent := slices.ContainsFunc(replicas, func(r *storagepb.FrozenReplica) bool {
+		return r.GetState() == storagepb.ReplicaState_REPLICA_STATE_GONE
+	})
+	provenEmpty := v.Length == 0 && (len(finalized)+len(writing) > 0 || absent && dead)
 	if len(v.Keep) == 0 && silent && !provenEmpty {
 		return Verdict{}, ErrUndecided
 	}
