@@ -25,7 +25,7 @@ func (s *shell) showProgress() *progress {
 		return nil
 	}
 	p, began := &progress{shell: s, display: mpb.New(mpb.WithOutput(s.stdio.Err))}, time.Now()
-	p.bar = p.display.AddBar(0,
+	p.bar = p.display.AddBar(0, mpb.BarWidth(30),
 		mpb.PrependDecorators(decor.Any(func(decor.Statistics) string {
 			return fmt.Sprintf("%d of %d files", p.done.Load(), p.files.Load())
 		})),
