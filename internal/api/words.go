@@ -48,6 +48,12 @@ func (o *Operation) Title() string {
 	return title
 }
 
+// Question asks whether to go ahead with a start, stop or restart.
+func (o *Operation) Question(cluster string) string {
+	title := o.Title()
+	return fmt.Sprintf("%s%s in cluster %s?", strings.ToUpper(title[:1]), title[1:], cluster)
+}
+
 // Ready reports whether the role runs and lacks nothing.
 func (r *RoleStatus) Ready() bool {
 	return r.GetState() == RoleState_ROLE_STATE_RUNNING && r.GetHealth().GetWaitingFor() == ""

@@ -6,9 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/howdah-project/howdah/internal/api"
 	"github.com/howdah-project/howdah/internal/client"
 	"github.com/howdah-project/howdah/internal/dev"
 	"github.com/howdah-project/howdah/internal/home"
+	"github.com/howdah-project/howdah/internal/jobs"
+	"github.com/howdah-project/howdah/tui/console"
 )
 
 func (a *app) consoleCommand() *cobra.Command {
@@ -33,5 +36,16 @@ func (a *app) openConsole(cmd *cobra.Command, _ []string) error {
 }
 
 func (a *app) showConsole(ctx context.Context, c *client.Client) error {
-	return nil
+	return console.Run(ctx, c.Cluster.Name, consoleCluster{c})
+}
+
+// consoleCluster implements console.Cluster.
+type consoleCluster struct{ *client.Client }
+
+func (c consoleCluster) RunSample(ctx context.Context) error {
+	env, err := c.Hadoop(ctx, api.NameNode, api.ResourceManager)
+	if err != nil {
+		return err
+	}
+	return jobs.Sample(ctx, env.ConfDir, env.TokenFile)
 }

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -37,8 +35,7 @@ func (a *app) operateCommand(action api.Action, short string) *cobra.Command {
 				for _, step := range plan.Steps {
 					say(a.stderr, "  %s", step.Title())
 				}
-				title := plan.Title()
-				if err := a.confirm(ctx, false, fmt.Sprintf("%s in cluster %s?", strings.ToUpper(title[:1])+title[1:], c.Cluster.Name)); err != nil {
+				if err := a.confirm(ctx, false, plan.Question(c.Cluster.Name)); err != nil {
 					return err
 				}
 			}
