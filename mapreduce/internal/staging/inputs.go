@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/howdah-project/howdah/hdfs"
+	"github.com/howdah-project/howdah/internal/hadoop/glob"
 	"github.com/howdah-project/howdah/mapreduce/internal/input"
 )
 
@@ -67,9 +68,17 @@ func (s *Session) find(ctx context.Context, name string) ([]*hdfs.FileInfo, erro
 	if !errors.Is(err, fs.ErrNotExist) || !strings.ContainsAny(name, globChars) {
 		return nil, inputError(name, err)
 	}
+	patterns, err := glob.Alternatives(name)
+	if err != nil {
+		return nil, fmt.Errorf("the input %s does not exist, and is not a glob either: %w", name, err)
+	}
 	var found []*hdfs.FileInfo
-	for _, pattern := range alternatives(name) {
-		matches, err := s.glob(ctx, "/", strings.Split(path.Clean(pattern), "/")[1:])
+	for _, pattern := range patterns {
+		steps := strings.Split(pattern, "/")[1:]
+		if slices.Contains(steps, "") {
+			continue // An empty alternative does not stand for its folder.
+		}
+		matches, err := s.glob(ctx, "/", steps)
 		if err != nil {
 			return nil, inputError(name, err)
 		}
@@ -80,31 +89,6 @@ func (s *Session) find(ctx context.Context, name string) ([]*hdfs.FileInfo, erro
 	}
 	slices.SortFunc(found, func(a, b *hdfs.FileInfo) int { return strings.Compare(a.Path(), b.Path()) })
 	return slices.CompactFunc(found, func(a, b *hdfs.FileInfo) bool { return a.Path() == b.Path() }), nil
-}
-
-// alternatives spells out a glob's {a,b}, from the innermost.
-func alternatives(pattern string) []string {
-	open := -1
-	var commas []int
-	for i := 0; i < len(pattern); i++ {
-		switch c := pattern[i]; {
-		case c == '\\':
-			i++
-		case c == '{':
-			open, commas = i, nil
-		case c == ',' && open >= 0:
-			commas = append(commas, i)
-		case c == '}' && open >= 0:
-			var all []string
-			from := open
-			for _, to := range append(commas, i) {
-				all = append(all, alternatives(pattern[:open]+pattern[from+1:to]+pattern[i+1:])...)
-				from = to
-			}
-			return all
-		}
-	}
-	return []string{pattern}
 }
 
 // glob differs from fs.Glob in that a folder which cannot be read is an error.
@@ -125,7 +109,7 @@ func (s *Session) glob(ctx context.Context, dir string, steps []string) ([]*hdfs
 	}
 	var found []*hdfs.FileInfo
 	for _, info := range candidates {
-		match, err := path.Match(strings.ReplaceAll(steps[0], "[!", "[^"), info.Name())
+		match, err := path.Match(steps[0], info.Name())
 		switch {
 		case err != nil:
 			return nil, err
