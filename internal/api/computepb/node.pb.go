@@ -619,25 +619,25 @@ var File_internal_api_computepb_node_proto protoreflect.FileDescriptor
 
 const file_internal_api_computepb_node_proto_rawDesc = "" +
 	"\n" +
-	"!internal/api/computepb/node.proto\x12\x11howdah.compute.v1\x1a#internal/hadoop/yarnpb/howdah.proto\x1a$internal/hadoop/yarnpb/service.proto\x1a!internal/hadoop/yarnpb/yarn.proto\"\x88\x02\n" +
+	"!internal/api/computepb/node.proto\x12\x11howdah.compute.v1\x1a#internal/hadoop/yarnpb/howdah.proto\x1a$internal/hadoop/yarnpb/service.proto\x1a!internal/hadoop/yarnpb/yarn.proto\"\x8f\x02\n" +
 	"\n" +
 	"NodeStatus\x12C\n" +
 	"\fregistration\x18\x01 \x01(\v2\x1f.howdah.compute.v1.RegistrationR\fregistration\x12\x12\n" +
 	"\x04full\x18\x02 \x01(\bR\x04full\x12B\n" +
 	"\n" +
 	"containers\x18\x03 \x03(\v2\".howdah.compute.v1.ContainerStatusR\n" +
-	"containers\x12C\n" +
-	"\fapplications\x18\x04 \x03(\v2\x1f.hadoop.yarn.ApplicationIdProtoR\fapplications\x12\x18\n" +
-	"\atrouble\x18\x05 \x01(\tR\atrouble\"\xcb\x01\n" +
-	"\fRegistration\x12(\n" +
-	"\x02id\x18\x01 \x01(\v2\x18.hadoop.yarn.NodeIdProtoR\x02id\x12\x12\n" +
+	"containers\x12J\n" +
+	"\fapplications\x18\x04 \x03(\v2&.howdah.hadoop.yarn.ApplicationIdProtoR\fapplications\x12\x18\n" +
+	"\atrouble\x18\x05 \x01(\tR\atrouble\"\xd9\x01\n" +
+	"\fRegistration\x12/\n" +
+	"\x02id\x18\x01 \x01(\v2\x1f.howdah.hadoop.yarn.NodeIdProtoR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
-	"\x04rack\x18\x03 \x01(\tR\x04rack\x126\n" +
-	"\bcapacity\x18\x04 \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\bcapacity\x121\n" +
-	"\bplatform\x18\x05 \x01(\v2\x15.howdah.yarn.PlatformR\bplatform\"\xbd\x02\n" +
-	"\x0fContainerStatus\x12-\n" +
-	"\x02id\x18\x01 \x01(\v2\x1d.hadoop.yarn.ContainerIdProtoR\x02id\x126\n" +
-	"\bresource\x18\x02 \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\bresource\x12\x1a\n" +
+	"\x04rack\x18\x03 \x01(\tR\x04rack\x12=\n" +
+	"\bcapacity\x18\x04 \x01(\v2!.howdah.hadoop.yarn.ResourceProtoR\bcapacity\x121\n" +
+	"\bplatform\x18\x05 \x01(\v2\x15.howdah.yarn.PlatformR\bplatform\"\xcb\x02\n" +
+	"\x0fContainerStatus\x124\n" +
+	"\x02id\x18\x01 \x01(\v2$.howdah.hadoop.yarn.ContainerIdProtoR\x02id\x12=\n" +
+	"\bresource\x18\x02 \x01(\v2!.howdah.hadoop.yarn.ResourceProtoR\bresource\x12\x1a\n" +
 	"\bpriority\x18\x03 \x01(\x05R\bpriority\x12&\n" +
 	"\x0fstarted_unix_ms\x18\x04 \x01(\x03R\rstartedUnixMs\x12*\n" +
 	"\x11used_memory_bytes\x18\x05 \x01(\x04R\x0fusedMemoryBytes\x12\x1d\n" +
@@ -646,22 +646,22 @@ const file_internal_api_computepb_node_proto_rawDesc = "" +
 	"\x04exit\x18\a \x01(\v2 .howdah.compute.v1.ContainerExitR\x04exit\"I\n" +
 	"\rContainerExit\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\x05R\x06status\x12 \n" +
-	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\x99\x02\n" +
+	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\xae\x02\n" +
 	"\n" +
 	"NodeOrders\x12*\n" +
-	"\x04keys\x18\x01 \x03(\v2\x16.howdah.compute.v1.KeyR\x04keys\x12=\n" +
-	"\x05start\x18\x02 \x03(\v2'.hadoop.yarn.StartContainerRequestProtoR\x05start\x120\n" +
-	"\x04stop\x18\x03 \x03(\v2\x1c.howdah.compute.v1.StopOrderR\x04stop\x125\n" +
-	"\x06forget\x18\x04 \x03(\v2\x1d.hadoop.yarn.ContainerIdProtoR\x06forget\x127\n" +
-	"\x06finish\x18\x05 \x03(\v2\x1f.hadoop.yarn.ApplicationIdProtoR\x06finish\"p\n" +
-	"\tStopOrder\x12-\n" +
-	"\x02id\x18\x01 \x01(\v2\x1d.hadoop.yarn.ContainerIdProtoR\x02id\x124\n" +
+	"\x04keys\x18\x01 \x03(\v2\x16.howdah.compute.v1.KeyR\x04keys\x12D\n" +
+	"\x05start\x18\x02 \x03(\v2..howdah.hadoop.yarn.StartContainerRequestProtoR\x05start\x120\n" +
+	"\x04stop\x18\x03 \x03(\v2\x1c.howdah.compute.v1.StopOrderR\x04stop\x12<\n" +
+	"\x06forget\x18\x04 \x03(\v2$.howdah.hadoop.yarn.ContainerIdProtoR\x06forget\x12>\n" +
+	"\x06finish\x18\x05 \x03(\v2&.howdah.hadoop.yarn.ApplicationIdProtoR\x06finish\"w\n" +
+	"\tStopOrder\x124\n" +
+	"\x02id\x18\x01 \x01(\v2$.howdah.hadoop.yarn.ContainerIdProtoR\x02id\x124\n" +
 	"\x04exit\x18\x02 \x01(\v2 .howdah.compute.v1.ContainerExitR\x04exit\"-\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x16\n" +
-	"\x06secret\x18\x02 \x01(\fR\x06secret\"T\n" +
-	"\x0fReadLogsRequest\x12A\n" +
-	"\vapplication\x18\x01 \x01(\v2\x1f.hadoop.yarn.ApplicationIdProtoR\vapplication\"P\n" +
+	"\x06secret\x18\x02 \x01(\fR\x06secret\"[\n" +
+	"\x0fReadLogsRequest\x12H\n" +
+	"\vapplication\x18\x01 \x01(\v2&.howdah.hadoop.yarn.ApplicationIdProtoR\vapplication\"P\n" +
 	"\bLogPiece\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\fR\x04file\x12\x12\n" +
@@ -695,31 +695,31 @@ var file_internal_api_computepb_node_proto_goTypes = []any{
 	(*Key)(nil),                               // 6: howdah.compute.v1.Key
 	(*ReadLogsRequest)(nil),                   // 7: howdah.compute.v1.ReadLogsRequest
 	(*LogPiece)(nil),                          // 8: howdah.compute.v1.LogPiece
-	(*yarnpb.ApplicationIdProto)(nil),         // 9: hadoop.yarn.ApplicationIdProto
-	(*yarnpb.NodeIdProto)(nil),                // 10: hadoop.yarn.NodeIdProto
-	(*yarnpb.ResourceProto)(nil),              // 11: hadoop.yarn.ResourceProto
+	(*yarnpb.ApplicationIdProto)(nil),         // 9: howdah.hadoop.yarn.ApplicationIdProto
+	(*yarnpb.NodeIdProto)(nil),                // 10: howdah.hadoop.yarn.NodeIdProto
+	(*yarnpb.ResourceProto)(nil),              // 11: howdah.hadoop.yarn.ResourceProto
 	(*yarnpb.Platform)(nil),                   // 12: howdah.yarn.Platform
-	(*yarnpb.ContainerIdProto)(nil),           // 13: hadoop.yarn.ContainerIdProto
-	(*yarnpb.StartContainerRequestProto)(nil), // 14: hadoop.yarn.StartContainerRequestProto
+	(*yarnpb.ContainerIdProto)(nil),           // 13: howdah.hadoop.yarn.ContainerIdProto
+	(*yarnpb.StartContainerRequestProto)(nil), // 14: howdah.hadoop.yarn.StartContainerRequestProto
 }
 var file_internal_api_computepb_node_proto_depIdxs = []int32{
 	1,  // 0: howdah.compute.v1.NodeStatus.registration:type_name -> howdah.compute.v1.Registration
 	2,  // 1: howdah.compute.v1.NodeStatus.containers:type_name -> howdah.compute.v1.ContainerStatus
-	9,  // 2: howdah.compute.v1.NodeStatus.applications:type_name -> hadoop.yarn.ApplicationIdProto
-	10, // 3: howdah.compute.v1.Registration.id:type_name -> hadoop.yarn.NodeIdProto
-	11, // 4: howdah.compute.v1.Registration.capacity:type_name -> hadoop.yarn.ResourceProto
+	9,  // 2: howdah.compute.v1.NodeStatus.applications:type_name -> howdah.hadoop.yarn.ApplicationIdProto
+	10, // 3: howdah.compute.v1.Registration.id:type_name -> howdah.hadoop.yarn.NodeIdProto
+	11, // 4: howdah.compute.v1.Registration.capacity:type_name -> howdah.hadoop.yarn.ResourceProto
 	12, // 5: howdah.compute.v1.Registration.platform:type_name -> howdah.yarn.Platform
-	13, // 6: howdah.compute.v1.ContainerStatus.id:type_name -> hadoop.yarn.ContainerIdProto
-	11, // 7: howdah.compute.v1.ContainerStatus.resource:type_name -> hadoop.yarn.ResourceProto
+	13, // 6: howdah.compute.v1.ContainerStatus.id:type_name -> howdah.hadoop.yarn.ContainerIdProto
+	11, // 7: howdah.compute.v1.ContainerStatus.resource:type_name -> howdah.hadoop.yarn.ResourceProto
 	3,  // 8: howdah.compute.v1.ContainerStatus.exit:type_name -> howdah.compute.v1.ContainerExit
 	6,  // 9: howdah.compute.v1.NodeOrders.keys:type_name -> howdah.compute.v1.Key
-	14, // 10: howdah.compute.v1.NodeOrders.start:type_name -> hadoop.yarn.StartContainerRequestProto
+	14, // 10: howdah.compute.v1.NodeOrders.start:type_name -> howdah.hadoop.yarn.StartContainerRequestProto
 	5,  // 11: howdah.compute.v1.NodeOrders.stop:type_name -> howdah.compute.v1.StopOrder
-	13, // 12: howdah.compute.v1.NodeOrders.forget:type_name -> hadoop.yarn.ContainerIdProto
-	9,  // 13: howdah.compute.v1.NodeOrders.finish:type_name -> hadoop.yarn.ApplicationIdProto
-	13, // 14: howdah.compute.v1.StopOrder.id:type_name -> hadoop.yarn.ContainerIdProto
+	13, // 12: howdah.compute.v1.NodeOrders.forget:type_name -> howdah.hadoop.yarn.ContainerIdProto
+	9,  // 13: howdah.compute.v1.NodeOrders.finish:type_name -> howdah.hadoop.yarn.ApplicationIdProto
+	13, // 14: howdah.compute.v1.StopOrder.id:type_name -> howdah.hadoop.yarn.ContainerIdProto
 	3,  // 15: howdah.compute.v1.StopOrder.exit:type_name -> howdah.compute.v1.ContainerExit
-	9,  // 16: howdah.compute.v1.ReadLogsRequest.application:type_name -> hadoop.yarn.ApplicationIdProto
+	9,  // 16: howdah.compute.v1.ReadLogsRequest.application:type_name -> howdah.hadoop.yarn.ApplicationIdProto
 	0,  // 17: howdah.compute.v1.NodeService.Attend:input_type -> howdah.compute.v1.NodeStatus
 	7,  // 18: howdah.compute.v1.LogService.ReadLogs:input_type -> howdah.compute.v1.ReadLogsRequest
 	4,  // 19: howdah.compute.v1.NodeService.Attend:output_type -> howdah.compute.v1.NodeOrders

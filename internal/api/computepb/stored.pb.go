@@ -717,14 +717,14 @@ const file_internal_api_computepb_stored_proto_rawDesc = "" +
 	"\ttimestamp\x18\x02 \x01(\x03R\ttimestamp\x127\n" +
 	"\vclient_keys\x18\x03 \x03(\v2\x16.howdah.compute.v1.KeyR\n" +
 	"clientKeys\x123\n" +
-	"\tnode_keys\x18\x04 \x03(\v2\x16.howdah.compute.v1.KeyR\bnodeKeys\"\x87\x01\n" +
+	"\tnode_keys\x18\x04 \x03(\v2\x16.howdah.compute.v1.KeyR\bnodeKeys\"\x8e\x01\n" +
 	"\x04Save\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x120\n" +
-	"\x03put\x18\x02 \x03(\v2\x1e.howdah.compute.v1.ApplicationR\x03put\x127\n" +
-	"\x06remove\x18\x03 \x03(\v2\x1f.hadoop.yarn.ApplicationIdProtoR\x06remove\"\xc7\x02\n" +
-	"\vApplication\x12N\n" +
+	"\x03put\x18\x02 \x03(\v2\x1e.howdah.compute.v1.ApplicationR\x03put\x12>\n" +
+	"\x06remove\x18\x03 \x03(\v2&.howdah.hadoop.yarn.ApplicationIdProtoR\x06remove\"\xce\x02\n" +
+	"\vApplication\x12U\n" +
 	"\n" +
-	"submission\x18\x01 \x01(\v2..hadoop.yarn.ApplicationSubmissionContextProtoR\n" +
+	"submission\x18\x01 \x01(\v25.howdah.hadoop.yarn.ApplicationSubmissionContextProtoR\n" +
 	"submission\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12*\n" +
 	"\x11submitted_unix_ms\x18\x03 \x01(\x03R\x0fsubmittedUnixMs\x124\n" +
@@ -752,10 +752,10 @@ const file_internal_api_computepb_stored_proto_rawDesc = "" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rKIND_FINISHED\x10\x01\x12\x0f\n" +
 	"\vKIND_FAILED\x10\x02\x12\x0f\n" +
-	"\vKIND_KILLED\x10\x03\"\x8f\x01\n" +
+	"\vKIND_KILLED\x10\x03\"\x96\x01\n" +
 	"\x0fNodeApplication\x12\x16\n" +
-	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
-	"\x02id\x18\x02 \x01(\v2\x1f.hadoop.yarn.ApplicationIdProtoR\x02id\x12\x12\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format\x126\n" +
+	"\x02id\x18\x02 \x01(\v2&.howdah.hadoop.yarn.ApplicationIdProtoR\x02id\x12\x12\n" +
 	"\x04user\x18\x03 \x01(\tR\x04user\x12\x1f\n" +
 	"\vshuffle_key\x18\x04 \x01(\fR\n" +
 	"shuffleKey\"\xb9\x01\n" +
@@ -790,8 +790,8 @@ var file_internal_api_computepb_stored_proto_goTypes = []any{
 	(*NodeApplication)(nil),           // 7: howdah.compute.v1.NodeApplication
 	(*NodeContainer)(nil),             // 8: howdah.compute.v1.NodeContainer
 	(*Key)(nil),                       // 9: howdah.compute.v1.Key
-	(*yarnpb.ApplicationIdProto)(nil), // 10: hadoop.yarn.ApplicationIdProto
-	(*yarnpb.ApplicationSubmissionContextProto)(nil), // 11: hadoop.yarn.ApplicationSubmissionContextProto
+	(*yarnpb.ApplicationIdProto)(nil), // 10: howdah.hadoop.yarn.ApplicationIdProto
+	(*yarnpb.ApplicationSubmissionContextProto)(nil), // 11: howdah.hadoop.yarn.ApplicationSubmissionContextProto
 	(*yarnpb.MapReduceStatus)(nil),                   // 12: howdah.yarn.MapReduceStatus
 	(*ContainerStatus)(nil),                          // 13: howdah.compute.v1.ContainerStatus
 	(*ContainerExit)(nil),                            // 14: howdah.compute.v1.ContainerExit
@@ -802,13 +802,13 @@ var file_internal_api_computepb_stored_proto_depIdxs = []int32{
 	9,  // 2: howdah.compute.v1.Term.client_keys:type_name -> howdah.compute.v1.Key
 	9,  // 3: howdah.compute.v1.Term.node_keys:type_name -> howdah.compute.v1.Key
 	4,  // 4: howdah.compute.v1.Save.put:type_name -> howdah.compute.v1.Application
-	10, // 5: howdah.compute.v1.Save.remove:type_name -> hadoop.yarn.ApplicationIdProto
-	11, // 6: howdah.compute.v1.Application.submission:type_name -> hadoop.yarn.ApplicationSubmissionContextProto
+	10, // 5: howdah.compute.v1.Save.remove:type_name -> howdah.hadoop.yarn.ApplicationIdProto
+	11, // 6: howdah.compute.v1.Application.submission:type_name -> howdah.hadoop.yarn.ApplicationSubmissionContextProto
 	5,  // 7: howdah.compute.v1.Application.attempt:type_name -> howdah.compute.v1.Attempt
 	6,  // 8: howdah.compute.v1.Application.outcome:type_name -> howdah.compute.v1.Outcome
 	0,  // 9: howdah.compute.v1.Outcome.kind:type_name -> howdah.compute.v1.Outcome.Kind
 	12, // 10: howdah.compute.v1.Outcome.mapreduce:type_name -> howdah.yarn.MapReduceStatus
-	10, // 11: howdah.compute.v1.NodeApplication.id:type_name -> hadoop.yarn.ApplicationIdProto
+	10, // 11: howdah.compute.v1.NodeApplication.id:type_name -> howdah.hadoop.yarn.ApplicationIdProto
 	13, // 12: howdah.compute.v1.NodeContainer.status:type_name -> howdah.compute.v1.ContainerStatus
 	14, // 13: howdah.compute.v1.NodeContainer.stopping:type_name -> howdah.compute.v1.ContainerExit
 	14, // [14:14] is the sub-list for method output_type

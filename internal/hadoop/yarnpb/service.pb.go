@@ -452,7 +452,7 @@ func (x *KillApplicationResponseProto) GetIsKillCompleted() bool {
 type GetApplicationsRequestProto struct {
 	state             protoimpl.MessageState      `protogen:"open.v1"`
 	ApplicationTypes  []string                    `protobuf:"bytes,1,rep,name=application_types,json=applicationTypes" json:"application_types,omitempty"`
-	ApplicationStates []YarnApplicationStateProto `protobuf:"varint,2,rep,name=application_states,json=applicationStates,enum=hadoop.yarn.YarnApplicationStateProto" json:"application_states,omitempty"`
+	ApplicationStates []YarnApplicationStateProto `protobuf:"varint,2,rep,name=application_states,json=applicationStates,enum=howdah.hadoop.yarn.YarnApplicationStateProto" json:"application_states,omitempty"`
 	Users             []string                    `protobuf:"bytes,3,rep,name=users" json:"users,omitempty"`
 	Queues            []string                    `protobuf:"bytes,4,rep,name=queues" json:"queues,omitempty"`
 	Limit             *int64                      `protobuf:"varint,5,opt,name=limit" json:"limit,omitempty"`
@@ -667,7 +667,7 @@ func (x *GetClusterMetricsResponseProto) GetClusterMetrics() *YarnClusterMetrics
 
 type GetClusterNodesRequestProto struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	NodeStates    []NodeStateProto       `protobuf:"varint,1,rep,name=nodeStates,enum=hadoop.yarn.NodeStateProto" json:"nodeStates,omitempty"`
+	NodeStates    []NodeStateProto       `protobuf:"varint,1,rep,name=nodeStates,enum=howdah.hadoop.yarn.NodeStateProto" json:"nodeStates,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -993,7 +993,7 @@ type RegisterApplicationMasterResponseProto struct {
 	state                  protoimpl.MessageState   `protogen:"open.v1"`
 	MaximumCapability      *ResourceProto           `protobuf:"bytes,1,opt,name=maximumCapability" json:"maximumCapability,omitempty"`
 	Queue                  *string                  `protobuf:"bytes,5,opt,name=queue" json:"queue,omitempty"`
-	SchedulerResourceTypes []SchedulerResourceTypes `protobuf:"varint,7,rep,name=scheduler_resource_types,json=schedulerResourceTypes,enum=hadoop.yarn.SchedulerResourceTypes" json:"scheduler_resource_types,omitempty"`
+	SchedulerResourceTypes []SchedulerResourceTypes `protobuf:"varint,7,rep,name=scheduler_resource_types,json=schedulerResourceTypes,enum=howdah.hadoop.yarn.SchedulerResourceTypes" json:"scheduler_resource_types,omitempty"`
 	unknownFields          protoimpl.UnknownFields
 	sizeCache              protoimpl.SizeCache
 }
@@ -1290,7 +1290,7 @@ type FinishApplicationMasterRequestProto struct {
 	state                  protoimpl.MessageState       `protogen:"open.v1"`
 	Diagnostics            *string                      `protobuf:"bytes,1,opt,name=diagnostics" json:"diagnostics,omitempty"`
 	TrackingUrl            *string                      `protobuf:"bytes,2,opt,name=tracking_url,json=trackingUrl" json:"tracking_url,omitempty"`
-	FinalApplicationStatus *FinalApplicationStatusProto `protobuf:"varint,3,opt,name=final_application_status,json=finalApplicationStatus,enum=hadoop.yarn.FinalApplicationStatusProto" json:"final_application_status,omitempty"`
+	FinalApplicationStatus *FinalApplicationStatusProto `protobuf:"varint,3,opt,name=final_application_status,json=finalApplicationStatus,enum=howdah.hadoop.yarn.FinalApplicationStatusProto" json:"final_application_status,omitempty"`
 	Mapreduce              *MapReduceStatus             `protobuf:"bytes,1000,opt,name=mapreduce" json:"mapreduce,omitempty"`
 	unknownFields          protoimpl.UnknownFields
 	sizeCache              protoimpl.SizeCache
@@ -1807,110 +1807,110 @@ var File_internal_hadoop_yarnpb_service_proto protoreflect.FileDescriptor
 
 const file_internal_hadoop_yarnpb_service_proto_rawDesc = "" +
 	"\n" +
-	"$internal/hadoop/yarnpb/service.proto\x12\vhadoop.yarn\x1a'internal/hadoop/commonpb/security.proto\x1a#internal/hadoop/yarnpb/howdah.proto\x1a!internal/hadoop/yarnpb/yarn.proto\"\x1f\n" +
-	"\x1dGetNewApplicationRequestProto\"\xb2\x01\n" +
-	"\x1eGetNewApplicationResponseProto\x12F\n" +
-	"\x0eapplication_id\x18\x01 \x01(\v2\x1f.hadoop.yarn.ApplicationIdProtoR\rapplicationId\x12H\n" +
-	"\x11maximumCapability\x18\x02 \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\x11maximumCapability\"\x95\x01\n" +
-	"\x1dSubmitApplicationRequestProto\x12t\n" +
-	"\x1eapplication_submission_context\x18\x01 \x01(\v2..hadoop.yarn.ApplicationSubmissionContextProtoR\x1capplicationSubmissionContext\" \n" +
-	"\x1eSubmitApplicationResponseProto\"\x90\x01\n" +
-	" GetApplicationReportRequestProto\x12F\n" +
-	"\x0eapplication_id\x18\x01 \x01(\v2\x1f.hadoop.yarn.ApplicationIdProtoR\rapplicationId\x12$\n" +
-	"\rknown_version\x18\xe8\a \x01(\x04R\fknownVersion\"w\n" +
-	"!GetApplicationReportResponseProto\x12R\n" +
-	"\x12application_report\x18\x01 \x01(\v2#.hadoop.yarn.ApplicationReportProtoR\x11applicationReport\"\x87\x01\n" +
-	"\x1bKillApplicationRequestProto\x12F\n" +
-	"\x0eapplication_id\x18\x01 \x01(\v2\x1f.hadoop.yarn.ApplicationIdProtoR\rapplicationId\x12 \n" +
+	"$internal/hadoop/yarnpb/service.proto\x12\x12howdah.hadoop.yarn\x1a'internal/hadoop/commonpb/security.proto\x1a#internal/hadoop/yarnpb/howdah.proto\x1a!internal/hadoop/yarnpb/yarn.proto\"\x1f\n" +
+	"\x1dGetNewApplicationRequestProto\"\xc0\x01\n" +
+	"\x1eGetNewApplicationResponseProto\x12M\n" +
+	"\x0eapplication_id\x18\x01 \x01(\v2&.howdah.hadoop.yarn.ApplicationIdProtoR\rapplicationId\x12O\n" +
+	"\x11maximumCapability\x18\x02 \x01(\v2!.howdah.hadoop.yarn.ResourceProtoR\x11maximumCapability\"\x9c\x01\n" +
+	"\x1dSubmitApplicationRequestProto\x12{\n" +
+	"\x1eapplication_submission_context\x18\x01 \x01(\v25.howdah.hadoop.yarn.ApplicationSubmissionContextProtoR\x1capplicationSubmissionContext\" \n" +
+	"\x1eSubmitApplicationResponseProto\"\x97\x01\n" +
+	" GetApplicationReportRequestProto\x12M\n" +
+	"\x0eapplication_id\x18\x01 \x01(\v2&.howdah.hadoop.yarn.ApplicationIdProtoR\rapplicationId\x12$\n" +
+	"\rknown_version\x18\xe8\a \x01(\x04R\fknownVersion\"~\n" +
+	"!GetApplicationReportResponseProto\x12Y\n" +
+	"\x12application_report\x18\x01 \x01(\v2*.howdah.hadoop.yarn.ApplicationReportProtoR\x11applicationReport\"\x8e\x01\n" +
+	"\x1bKillApplicationRequestProto\x12M\n" +
+	"\x0eapplication_id\x18\x01 \x01(\v2&.howdah.hadoop.yarn.ApplicationIdProtoR\rapplicationId\x12 \n" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"Q\n" +
 	"\x1cKillApplicationResponseProto\x121\n" +
-	"\x11is_kill_completed\x18\x01 \x01(\b:\x05falseR\x0fisKillCompleted\"\xa3\x02\n" +
+	"\x11is_kill_completed\x18\x01 \x01(\b:\x05falseR\x0fisKillCompleted\"\xaa\x02\n" +
 	"\x1bGetApplicationsRequestProto\x12+\n" +
-	"\x11application_types\x18\x01 \x03(\tR\x10applicationTypes\x12U\n" +
-	"\x12application_states\x18\x02 \x03(\x0e2&.hadoop.yarn.YarnApplicationStateProtoR\x11applicationStates\x12\x14\n" +
+	"\x11application_types\x18\x01 \x03(\tR\x10applicationTypes\x12\\\n" +
+	"\x12application_states\x18\x02 \x03(\x0e2-.howdah.hadoop.yarn.YarnApplicationStateProtoR\x11applicationStates\x12\x14\n" +
 	"\x05users\x18\x03 \x03(\tR\x05users\x12\x16\n" +
 	"\x06queues\x18\x04 \x03(\tR\x06queues\x12\x14\n" +
 	"\x05limit\x18\x05 \x01(\x03R\x05limit\x12(\n" +
 	"\x0fapplicationTags\x18\n" +
 	" \x03(\tR\x0fapplicationTags\x12\x12\n" +
-	"\x04name\x18\f \x01(\tR\x04name\"g\n" +
-	"\x1cGetApplicationsResponseProto\x12G\n" +
-	"\fapplications\x18\x01 \x03(\v2#.hadoop.yarn.ApplicationReportProtoR\fapplications\"\x1f\n" +
-	"\x1dGetClusterMetricsRequestProto\"o\n" +
-	"\x1eGetClusterMetricsResponseProto\x12M\n" +
-	"\x0fcluster_metrics\x18\x01 \x01(\v2$.hadoop.yarn.YarnClusterMetricsProtoR\x0eclusterMetrics\"Z\n" +
-	"\x1bGetClusterNodesRequestProto\x12;\n" +
+	"\x04name\x18\f \x01(\tR\x04name\"n\n" +
+	"\x1cGetApplicationsResponseProto\x12N\n" +
+	"\fapplications\x18\x01 \x03(\v2*.howdah.hadoop.yarn.ApplicationReportProtoR\fapplications\"\x1f\n" +
+	"\x1dGetClusterMetricsRequestProto\"v\n" +
+	"\x1eGetClusterMetricsResponseProto\x12T\n" +
+	"\x0fcluster_metrics\x18\x01 \x01(\v2+.howdah.hadoop.yarn.YarnClusterMetricsProtoR\x0eclusterMetrics\"a\n" +
+	"\x1bGetClusterNodesRequestProto\x12B\n" +
 	"\n" +
-	"nodeStates\x18\x01 \x03(\x0e2\x1b.hadoop.yarn.NodeStateProtoR\n" +
-	"nodeStates\"^\n" +
-	"\x1cGetClusterNodesResponseProto\x12>\n" +
-	"\vnodeReports\x18\x01 \x03(\v2\x1c.hadoop.yarn.NodeReportProtoR\vnodeReports\"\x87\x01\n" +
-	"'GetApplicationAttemptReportRequestProto\x12\\\n" +
-	"\x16application_attempt_id\x18\x01 \x01(\v2&.hadoop.yarn.ApplicationAttemptIdProtoR\x14applicationAttemptId\"\x94\x01\n" +
-	"(GetApplicationAttemptReportResponseProto\x12h\n" +
-	"\x1aapplication_attempt_report\x18\x01 \x01(\v2*.hadoop.yarn.ApplicationAttemptReportProtoR\x18applicationAttemptReport\"b\n" +
-	"\x1eGetContainerReportRequestProto\x12@\n" +
-	"\fcontainer_id\x18\x01 \x01(\v2\x1d.hadoop.yarn.ContainerIdProtoR\vcontainerId\"o\n" +
-	"\x1fGetContainerReportResponseProto\x12L\n" +
-	"\x10container_report\x18\x01 \x01(\v2!.hadoop.yarn.ContainerReportProtoR\x0fcontainerReport\"y\n" +
+	"nodeStates\x18\x01 \x03(\x0e2\".howdah.hadoop.yarn.NodeStateProtoR\n" +
+	"nodeStates\"e\n" +
+	"\x1cGetClusterNodesResponseProto\x12E\n" +
+	"\vnodeReports\x18\x01 \x03(\v2#.howdah.hadoop.yarn.NodeReportProtoR\vnodeReports\"\x8e\x01\n" +
+	"'GetApplicationAttemptReportRequestProto\x12c\n" +
+	"\x16application_attempt_id\x18\x01 \x01(\v2-.howdah.hadoop.yarn.ApplicationAttemptIdProtoR\x14applicationAttemptId\"\x9b\x01\n" +
+	"(GetApplicationAttemptReportResponseProto\x12o\n" +
+	"\x1aapplication_attempt_report\x18\x01 \x01(\v21.howdah.hadoop.yarn.ApplicationAttemptReportProtoR\x18applicationAttemptReport\"i\n" +
+	"\x1eGetContainerReportRequestProto\x12G\n" +
+	"\fcontainer_id\x18\x01 \x01(\v2$.howdah.hadoop.yarn.ContainerIdProtoR\vcontainerId\"v\n" +
+	"\x1fGetContainerReportResponseProto\x12S\n" +
+	"\x10container_report\x18\x01 \x01(\v2(.howdah.hadoop.yarn.ContainerReportProtoR\x0fcontainerReport\"y\n" +
 	"%RegisterApplicationMasterRequestProto\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x19\n" +
 	"\brpc_port\x18\x02 \x01(\x05R\arpcPort\x12!\n" +
-	"\ftracking_url\x18\x03 \x01(\tR\vtrackingUrl\"\xe7\x01\n" +
-	"&RegisterApplicationMasterResponseProto\x12H\n" +
-	"\x11maximumCapability\x18\x01 \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\x11maximumCapability\x12\x14\n" +
-	"\x05queue\x18\x05 \x01(\tR\x05queue\x12]\n" +
-	"\x18scheduler_resource_types\x18\a \x03(\x0e2#.hadoop.yarn.SchedulerResourceTypesR\x16schedulerResourceTypes\"x\n" +
-	"\fNMTokenProto\x120\n" +
-	"\x06nodeId\x18\x01 \x01(\v2\x18.hadoop.yarn.NodeIdProtoR\x06nodeId\x126\n" +
-	"\x05token\x18\x02 \x01(\v2 .howdah.hadoop.common.TokenProtoR\x05token\"\xfa\x02\n" +
-	"\x14AllocateRequestProto\x123\n" +
-	"\x03ask\x18\x01 \x03(\v2!.hadoop.yarn.ResourceRequestProtoR\x03ask\x127\n" +
-	"\arelease\x18\x02 \x03(\v2\x1d.hadoop.yarn.ContainerIdProtoR\arelease\x12W\n" +
-	"\x11blacklist_request\x18\x03 \x01(\v2*.hadoop.yarn.ResourceBlacklistRequestProtoR\x10blacklistRequest\x12\x1f\n" +
+	"\ftracking_url\x18\x03 \x01(\tR\vtrackingUrl\"\xf5\x01\n" +
+	"&RegisterApplicationMasterResponseProto\x12O\n" +
+	"\x11maximumCapability\x18\x01 \x01(\v2!.howdah.hadoop.yarn.ResourceProtoR\x11maximumCapability\x12\x14\n" +
+	"\x05queue\x18\x05 \x01(\tR\x05queue\x12d\n" +
+	"\x18scheduler_resource_types\x18\a \x03(\x0e2*.howdah.hadoop.yarn.SchedulerResourceTypesR\x16schedulerResourceTypes\"\x7f\n" +
+	"\fNMTokenProto\x127\n" +
+	"\x06nodeId\x18\x01 \x01(\v2\x1f.howdah.hadoop.yarn.NodeIdProtoR\x06nodeId\x126\n" +
+	"\x05token\x18\x02 \x01(\v2 .howdah.hadoop.common.TokenProtoR\x05token\"\x8f\x03\n" +
+	"\x14AllocateRequestProto\x12:\n" +
+	"\x03ask\x18\x01 \x03(\v2(.howdah.hadoop.yarn.ResourceRequestProtoR\x03ask\x12>\n" +
+	"\arelease\x18\x02 \x03(\v2$.howdah.hadoop.yarn.ContainerIdProtoR\arelease\x12^\n" +
+	"\x11blacklist_request\x18\x03 \x01(\v21.howdah.hadoop.yarn.ResourceBlacklistRequestProtoR\x10blacklistRequest\x12\x1f\n" +
 	"\vresponse_id\x18\x04 \x01(\x05R\n" +
 	"responseId\x12\x1a\n" +
 	"\bprogress\x18\x05 \x01(\x02R\bprogress\x12!\n" +
 	"\ftracking_url\x18\v \x01(\tR\vtrackingUrl\x12;\n" +
-	"\tmapreduce\x18\xe8\a \x01(\v2\x1c.howdah.yarn.MapReduceStatusR\tmapreduce\"\xa2\x03\n" +
+	"\tmapreduce\x18\xe8\a \x01(\v2\x1c.howdah.yarn.MapReduceStatusR\tmapreduce\"\xbe\x03\n" +
 	"\x15AllocateResponseProto\x12\x1f\n" +
 	"\vresponse_id\x18\x02 \x01(\x05R\n" +
-	"responseId\x12N\n" +
-	"\x14allocated_containers\x18\x03 \x03(\v2\x1b.hadoop.yarn.ContainerProtoR\x13allocatedContainers\x12c\n" +
-	"\x1ccompleted_container_statuses\x18\x04 \x03(\v2!.hadoop.yarn.ContainerStatusProtoR\x1acompletedContainerStatuses\x120\n" +
-	"\x05limit\x18\x05 \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\x05limit\x12*\n" +
-	"\x11num_cluster_nodes\x18\a \x01(\x05R\x0fnumClusterNodes\x126\n" +
-	"\tnm_tokens\x18\t \x03(\v2\x19.hadoop.yarn.NMTokenProtoR\bnmTokens\x12\x1d\n" +
-	"\tcontended\x18\xe8\a \x01(\bR\tcontended\"\x8b\x02\n" +
+	"responseId\x12U\n" +
+	"\x14allocated_containers\x18\x03 \x03(\v2\".howdah.hadoop.yarn.ContainerProtoR\x13allocatedContainers\x12j\n" +
+	"\x1ccompleted_container_statuses\x18\x04 \x03(\v2(.howdah.hadoop.yarn.ContainerStatusProtoR\x1acompletedContainerStatuses\x127\n" +
+	"\x05limit\x18\x05 \x01(\v2!.howdah.hadoop.yarn.ResourceProtoR\x05limit\x12*\n" +
+	"\x11num_cluster_nodes\x18\a \x01(\x05R\x0fnumClusterNodes\x12=\n" +
+	"\tnm_tokens\x18\t \x03(\v2 .howdah.hadoop.yarn.NMTokenProtoR\bnmTokens\x12\x1d\n" +
+	"\tcontended\x18\xe8\a \x01(\bR\tcontended\"\x92\x02\n" +
 	"#FinishApplicationMasterRequestProto\x12 \n" +
 	"\vdiagnostics\x18\x01 \x01(\tR\vdiagnostics\x12!\n" +
-	"\ftracking_url\x18\x02 \x01(\tR\vtrackingUrl\x12b\n" +
-	"\x18final_application_status\x18\x03 \x01(\x0e2(.hadoop.yarn.FinalApplicationStatusProtoR\x16finalApplicationStatus\x12;\n" +
+	"\ftracking_url\x18\x02 \x01(\tR\vtrackingUrl\x12i\n" +
+	"\x18final_application_status\x18\x03 \x01(\x0e2/.howdah.hadoop.yarn.FinalApplicationStatusProtoR\x16finalApplicationStatus\x12;\n" +
 	"\tmapreduce\x18\xe8\a \x01(\v2\x1c.howdah.yarn.MapReduceStatusR\tmapreduce\"U\n" +
 	"$FinishApplicationMasterResponseProto\x12-\n" +
-	"\x0eisUnregistered\x18\x01 \x01(\b:\x05falseR\x0eisUnregistered\"\xcb\x01\n" +
-	"\x1aStartContainerRequestProto\x12b\n" +
-	"\x18container_launch_context\x18\x01 \x01(\v2(.hadoop.yarn.ContainerLaunchContextProtoR\x16containerLaunchContext\x12I\n" +
-	"\x0fcontainer_token\x18\x02 \x01(\v2 .howdah.hadoop.common.TokenProtoR\x0econtainerToken\"\xa3\x01\n" +
-	"\x1aContainerExceptionMapProto\x12@\n" +
-	"\fcontainer_id\x18\x01 \x01(\v2\x1d.hadoop.yarn.ContainerIdProtoR\vcontainerId\x12C\n" +
-	"\texception\x18\x02 \x01(\v2%.hadoop.yarn.SerializedExceptionProtoR\texception\"~\n" +
-	"\x1bStartContainersRequestProto\x12_\n" +
-	"\x17start_container_request\x18\x01 \x03(\v2'.hadoop.yarn.StartContainerRequestProtoR\x15startContainerRequest\"\x8e\x02\n" +
-	"\x1cStartContainersResponseProto\x12N\n" +
-	"\x12services_meta_data\x18\x01 \x03(\v2 .hadoop.yarn.StringBytesMapProtoR\x10servicesMetaData\x12L\n" +
-	"\x12succeeded_requests\x18\x02 \x03(\v2\x1d.hadoop.yarn.ContainerIdProtoR\x11succeededRequests\x12P\n" +
-	"\x0ffailed_requests\x18\x03 \x03(\v2'.hadoop.yarn.ContainerExceptionMapProtoR\x0efailedRequests\"^\n" +
-	"\x1aStopContainersRequestProto\x12@\n" +
-	"\fcontainer_id\x18\x01 \x03(\v2\x1d.hadoop.yarn.ContainerIdProtoR\vcontainerId\"\xbd\x01\n" +
-	"\x1bStopContainersResponseProto\x12L\n" +
-	"\x12succeeded_requests\x18\x01 \x03(\v2\x1d.hadoop.yarn.ContainerIdProtoR\x11succeededRequests\x12P\n" +
-	"\x0ffailed_requests\x18\x02 \x03(\v2'.hadoop.yarn.ContainerExceptionMapProtoR\x0efailedRequests\"d\n" +
-	" GetContainerStatusesRequestProto\x12@\n" +
-	"\fcontainer_id\x18\x01 \x03(\v2\x1d.hadoop.yarn.ContainerIdProtoR\vcontainerId\"\xb0\x01\n" +
-	"!GetContainerStatusesResponseProto\x129\n" +
-	"\x06status\x18\x01 \x03(\v2!.hadoop.yarn.ContainerStatusProtoR\x06status\x12P\n" +
-	"\x0ffailed_requests\x18\x02 \x03(\v2'.hadoop.yarn.ContainerExceptionMapProtoR\x0efailedRequests*-\n" +
+	"\x0eisUnregistered\x18\x01 \x01(\b:\x05falseR\x0eisUnregistered\"\xd2\x01\n" +
+	"\x1aStartContainerRequestProto\x12i\n" +
+	"\x18container_launch_context\x18\x01 \x01(\v2/.howdah.hadoop.yarn.ContainerLaunchContextProtoR\x16containerLaunchContext\x12I\n" +
+	"\x0fcontainer_token\x18\x02 \x01(\v2 .howdah.hadoop.common.TokenProtoR\x0econtainerToken\"\xb1\x01\n" +
+	"\x1aContainerExceptionMapProto\x12G\n" +
+	"\fcontainer_id\x18\x01 \x01(\v2$.howdah.hadoop.yarn.ContainerIdProtoR\vcontainerId\x12J\n" +
+	"\texception\x18\x02 \x01(\v2,.howdah.hadoop.yarn.SerializedExceptionProtoR\texception\"\x85\x01\n" +
+	"\x1bStartContainersRequestProto\x12f\n" +
+	"\x17start_container_request\x18\x01 \x03(\v2..howdah.hadoop.yarn.StartContainerRequestProtoR\x15startContainerRequest\"\xa3\x02\n" +
+	"\x1cStartContainersResponseProto\x12U\n" +
+	"\x12services_meta_data\x18\x01 \x03(\v2'.howdah.hadoop.yarn.StringBytesMapProtoR\x10servicesMetaData\x12S\n" +
+	"\x12succeeded_requests\x18\x02 \x03(\v2$.howdah.hadoop.yarn.ContainerIdProtoR\x11succeededRequests\x12W\n" +
+	"\x0ffailed_requests\x18\x03 \x03(\v2..howdah.hadoop.yarn.ContainerExceptionMapProtoR\x0efailedRequests\"e\n" +
+	"\x1aStopContainersRequestProto\x12G\n" +
+	"\fcontainer_id\x18\x01 \x03(\v2$.howdah.hadoop.yarn.ContainerIdProtoR\vcontainerId\"\xcb\x01\n" +
+	"\x1bStopContainersResponseProto\x12S\n" +
+	"\x12succeeded_requests\x18\x01 \x03(\v2$.howdah.hadoop.yarn.ContainerIdProtoR\x11succeededRequests\x12W\n" +
+	"\x0ffailed_requests\x18\x02 \x03(\v2..howdah.hadoop.yarn.ContainerExceptionMapProtoR\x0efailedRequests\"k\n" +
+	" GetContainerStatusesRequestProto\x12G\n" +
+	"\fcontainer_id\x18\x01 \x03(\v2$.howdah.hadoop.yarn.ContainerIdProtoR\vcontainerId\"\xbe\x01\n" +
+	"!GetContainerStatusesResponseProto\x12@\n" +
+	"\x06status\x18\x01 \x03(\v2(.howdah.hadoop.yarn.ContainerStatusProtoR\x06status\x12W\n" +
+	"\x0ffailed_requests\x18\x02 \x03(\v2..howdah.hadoop.yarn.ContainerExceptionMapProtoR\x0efailedRequests*-\n" +
 	"\x16SchedulerResourceTypes\x12\n" +
 	"\n" +
 	"\x06MEMORY\x10\x00\x12\a\n" +
@@ -1931,108 +1931,108 @@ func file_internal_hadoop_yarnpb_service_proto_rawDescGZIP() []byte {
 var file_internal_hadoop_yarnpb_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_internal_hadoop_yarnpb_service_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_internal_hadoop_yarnpb_service_proto_goTypes = []any{
-	(SchedulerResourceTypes)(0),                      // 0: hadoop.yarn.SchedulerResourceTypes
-	(*GetNewApplicationRequestProto)(nil),            // 1: hadoop.yarn.GetNewApplicationRequestProto
-	(*GetNewApplicationResponseProto)(nil),           // 2: hadoop.yarn.GetNewApplicationResponseProto
-	(*SubmitApplicationRequestProto)(nil),            // 3: hadoop.yarn.SubmitApplicationRequestProto
-	(*SubmitApplicationResponseProto)(nil),           // 4: hadoop.yarn.SubmitApplicationResponseProto
-	(*GetApplicationReportRequestProto)(nil),         // 5: hadoop.yarn.GetApplicationReportRequestProto
-	(*GetApplicationReportResponseProto)(nil),        // 6: hadoop.yarn.GetApplicationReportResponseProto
-	(*KillApplicationRequestProto)(nil),              // 7: hadoop.yarn.KillApplicationRequestProto
-	(*KillApplicationResponseProto)(nil),             // 8: hadoop.yarn.KillApplicationResponseProto
-	(*GetApplicationsRequestProto)(nil),              // 9: hadoop.yarn.GetApplicationsRequestProto
-	(*GetApplicationsResponseProto)(nil),             // 10: hadoop.yarn.GetApplicationsResponseProto
-	(*GetClusterMetricsRequestProto)(nil),            // 11: hadoop.yarn.GetClusterMetricsRequestProto
-	(*GetClusterMetricsResponseProto)(nil),           // 12: hadoop.yarn.GetClusterMetricsResponseProto
-	(*GetClusterNodesRequestProto)(nil),              // 13: hadoop.yarn.GetClusterNodesRequestProto
-	(*GetClusterNodesResponseProto)(nil),             // 14: hadoop.yarn.GetClusterNodesResponseProto
-	(*GetApplicationAttemptReportRequestProto)(nil),  // 15: hadoop.yarn.GetApplicationAttemptReportRequestProto
-	(*GetApplicationAttemptReportResponseProto)(nil), // 16: hadoop.yarn.GetApplicationAttemptReportResponseProto
-	(*GetContainerReportRequestProto)(nil),           // 17: hadoop.yarn.GetContainerReportRequestProto
-	(*GetContainerReportResponseProto)(nil),          // 18: hadoop.yarn.GetContainerReportResponseProto
-	(*RegisterApplicationMasterRequestProto)(nil),    // 19: hadoop.yarn.RegisterApplicationMasterRequestProto
-	(*RegisterApplicationMasterResponseProto)(nil),   // 20: hadoop.yarn.RegisterApplicationMasterResponseProto
-	(*NMTokenProto)(nil),                             // 21: hadoop.yarn.NMTokenProto
-	(*AllocateRequestProto)(nil),                     // 22: hadoop.yarn.AllocateRequestProto
-	(*AllocateResponseProto)(nil),                    // 23: hadoop.yarn.AllocateResponseProto
-	(*FinishApplicationMasterRequestProto)(nil),      // 24: hadoop.yarn.FinishApplicationMasterRequestProto
-	(*FinishApplicationMasterResponseProto)(nil),     // 25: hadoop.yarn.FinishApplicationMasterResponseProto
-	(*StartContainerRequestProto)(nil),               // 26: hadoop.yarn.StartContainerRequestProto
-	(*ContainerExceptionMapProto)(nil),               // 27: hadoop.yarn.ContainerExceptionMapProto
-	(*StartContainersRequestProto)(nil),              // 28: hadoop.yarn.StartContainersRequestProto
-	(*StartContainersResponseProto)(nil),             // 29: hadoop.yarn.StartContainersResponseProto
-	(*StopContainersRequestProto)(nil),               // 30: hadoop.yarn.StopContainersRequestProto
-	(*StopContainersResponseProto)(nil),              // 31: hadoop.yarn.StopContainersResponseProto
-	(*GetContainerStatusesRequestProto)(nil),         // 32: hadoop.yarn.GetContainerStatusesRequestProto
-	(*GetContainerStatusesResponseProto)(nil),        // 33: hadoop.yarn.GetContainerStatusesResponseProto
-	(*ApplicationIdProto)(nil),                       // 34: hadoop.yarn.ApplicationIdProto
-	(*ResourceProto)(nil),                            // 35: hadoop.yarn.ResourceProto
-	(*ApplicationSubmissionContextProto)(nil),        // 36: hadoop.yarn.ApplicationSubmissionContextProto
-	(*ApplicationReportProto)(nil),                   // 37: hadoop.yarn.ApplicationReportProto
-	(YarnApplicationStateProto)(0),                   // 38: hadoop.yarn.YarnApplicationStateProto
-	(*YarnClusterMetricsProto)(nil),                  // 39: hadoop.yarn.YarnClusterMetricsProto
-	(NodeStateProto)(0),                              // 40: hadoop.yarn.NodeStateProto
-	(*NodeReportProto)(nil),                          // 41: hadoop.yarn.NodeReportProto
-	(*ApplicationAttemptIdProto)(nil),                // 42: hadoop.yarn.ApplicationAttemptIdProto
-	(*ApplicationAttemptReportProto)(nil),            // 43: hadoop.yarn.ApplicationAttemptReportProto
-	(*ContainerIdProto)(nil),                         // 44: hadoop.yarn.ContainerIdProto
-	(*ContainerReportProto)(nil),                     // 45: hadoop.yarn.ContainerReportProto
-	(*NodeIdProto)(nil),                              // 46: hadoop.yarn.NodeIdProto
+	(SchedulerResourceTypes)(0),                      // 0: howdah.hadoop.yarn.SchedulerResourceTypes
+	(*GetNewApplicationRequestProto)(nil),            // 1: howdah.hadoop.yarn.GetNewApplicationRequestProto
+	(*GetNewApplicationResponseProto)(nil),           // 2: howdah.hadoop.yarn.GetNewApplicationResponseProto
+	(*SubmitApplicationRequestProto)(nil),            // 3: howdah.hadoop.yarn.SubmitApplicationRequestProto
+	(*SubmitApplicationResponseProto)(nil),           // 4: howdah.hadoop.yarn.SubmitApplicationResponseProto
+	(*GetApplicationReportRequestProto)(nil),         // 5: howdah.hadoop.yarn.GetApplicationReportRequestProto
+	(*GetApplicationReportResponseProto)(nil),        // 6: howdah.hadoop.yarn.GetApplicationReportResponseProto
+	(*KillApplicationRequestProto)(nil),              // 7: howdah.hadoop.yarn.KillApplicationRequestProto
+	(*KillApplicationResponseProto)(nil),             // 8: howdah.hadoop.yarn.KillApplicationResponseProto
+	(*GetApplicationsRequestProto)(nil),              // 9: howdah.hadoop.yarn.GetApplicationsRequestProto
+	(*GetApplicationsResponseProto)(nil),             // 10: howdah.hadoop.yarn.GetApplicationsResponseProto
+	(*GetClusterMetricsRequestProto)(nil),            // 11: howdah.hadoop.yarn.GetClusterMetricsRequestProto
+	(*GetClusterMetricsResponseProto)(nil),           // 12: howdah.hadoop.yarn.GetClusterMetricsResponseProto
+	(*GetClusterNodesRequestProto)(nil),              // 13: howdah.hadoop.yarn.GetClusterNodesRequestProto
+	(*GetClusterNodesResponseProto)(nil),             // 14: howdah.hadoop.yarn.GetClusterNodesResponseProto
+	(*GetApplicationAttemptReportRequestProto)(nil),  // 15: howdah.hadoop.yarn.GetApplicationAttemptReportRequestProto
+	(*GetApplicationAttemptReportResponseProto)(nil), // 16: howdah.hadoop.yarn.GetApplicationAttemptReportResponseProto
+	(*GetContainerReportRequestProto)(nil),           // 17: howdah.hadoop.yarn.GetContainerReportRequestProto
+	(*GetContainerReportResponseProto)(nil),          // 18: howdah.hadoop.yarn.GetContainerReportResponseProto
+	(*RegisterApplicationMasterRequestProto)(nil),    // 19: howdah.hadoop.yarn.RegisterApplicationMasterRequestProto
+	(*RegisterApplicationMasterResponseProto)(nil),   // 20: howdah.hadoop.yarn.RegisterApplicationMasterResponseProto
+	(*NMTokenProto)(nil),                             // 21: howdah.hadoop.yarn.NMTokenProto
+	(*AllocateRequestProto)(nil),                     // 22: howdah.hadoop.yarn.AllocateRequestProto
+	(*AllocateResponseProto)(nil),                    // 23: howdah.hadoop.yarn.AllocateResponseProto
+	(*FinishApplicationMasterRequestProto)(nil),      // 24: howdah.hadoop.yarn.FinishApplicationMasterRequestProto
+	(*FinishApplicationMasterResponseProto)(nil),     // 25: howdah.hadoop.yarn.FinishApplicationMasterResponseProto
+	(*StartContainerRequestProto)(nil),               // 26: howdah.hadoop.yarn.StartContainerRequestProto
+	(*ContainerExceptionMapProto)(nil),               // 27: howdah.hadoop.yarn.ContainerExceptionMapProto
+	(*StartContainersRequestProto)(nil),              // 28: howdah.hadoop.yarn.StartContainersRequestProto
+	(*StartContainersResponseProto)(nil),             // 29: howdah.hadoop.yarn.StartContainersResponseProto
+	(*StopContainersRequestProto)(nil),               // 30: howdah.hadoop.yarn.StopContainersRequestProto
+	(*StopContainersResponseProto)(nil),              // 31: howdah.hadoop.yarn.StopContainersResponseProto
+	(*GetContainerStatusesRequestProto)(nil),         // 32: howdah.hadoop.yarn.GetContainerStatusesRequestProto
+	(*GetContainerStatusesResponseProto)(nil),        // 33: howdah.hadoop.yarn.GetContainerStatusesResponseProto
+	(*ApplicationIdProto)(nil),                       // 34: howdah.hadoop.yarn.ApplicationIdProto
+	(*ResourceProto)(nil),                            // 35: howdah.hadoop.yarn.ResourceProto
+	(*ApplicationSubmissionContextProto)(nil),        // 36: howdah.hadoop.yarn.ApplicationSubmissionContextProto
+	(*ApplicationReportProto)(nil),                   // 37: howdah.hadoop.yarn.ApplicationReportProto
+	(YarnApplicationStateProto)(0),                   // 38: howdah.hadoop.yarn.YarnApplicationStateProto
+	(*YarnClusterMetricsProto)(nil),                  // 39: howdah.hadoop.yarn.YarnClusterMetricsProto
+	(NodeStateProto)(0),                              // 40: howdah.hadoop.yarn.NodeStateProto
+	(*NodeReportProto)(nil),                          // 41: howdah.hadoop.yarn.NodeReportProto
+	(*ApplicationAttemptIdProto)(nil),                // 42: howdah.hadoop.yarn.ApplicationAttemptIdProto
+	(*ApplicationAttemptReportProto)(nil),            // 43: howdah.hadoop.yarn.ApplicationAttemptReportProto
+	(*ContainerIdProto)(nil),                         // 44: howdah.hadoop.yarn.ContainerIdProto
+	(*ContainerReportProto)(nil),                     // 45: howdah.hadoop.yarn.ContainerReportProto
+	(*NodeIdProto)(nil),                              // 46: howdah.hadoop.yarn.NodeIdProto
 	(*commonpb.TokenProto)(nil),                      // 47: howdah.hadoop.common.TokenProto
-	(*ResourceRequestProto)(nil),                     // 48: hadoop.yarn.ResourceRequestProto
-	(*ResourceBlacklistRequestProto)(nil),            // 49: hadoop.yarn.ResourceBlacklistRequestProto
+	(*ResourceRequestProto)(nil),                     // 48: howdah.hadoop.yarn.ResourceRequestProto
+	(*ResourceBlacklistRequestProto)(nil),            // 49: howdah.hadoop.yarn.ResourceBlacklistRequestProto
 	(*MapReduceStatus)(nil),                          // 50: howdah.yarn.MapReduceStatus
-	(*ContainerProto)(nil),                           // 51: hadoop.yarn.ContainerProto
-	(*ContainerStatusProto)(nil),                     // 52: hadoop.yarn.ContainerStatusProto
-	(FinalApplicationStatusProto)(0),                 // 53: hadoop.yarn.FinalApplicationStatusProto
-	(*ContainerLaunchContextProto)(nil),              // 54: hadoop.yarn.ContainerLaunchContextProto
-	(*SerializedExceptionProto)(nil),                 // 55: hadoop.yarn.SerializedExceptionProto
-	(*StringBytesMapProto)(nil),                      // 56: hadoop.yarn.StringBytesMapProto
+	(*ContainerProto)(nil),                           // 51: howdah.hadoop.yarn.ContainerProto
+	(*ContainerStatusProto)(nil),                     // 52: howdah.hadoop.yarn.ContainerStatusProto
+	(FinalApplicationStatusProto)(0),                 // 53: howdah.hadoop.yarn.FinalApplicationStatusProto
+	(*ContainerLaunchContextProto)(nil),              // 54: howdah.hadoop.yarn.ContainerLaunchContextProto
+	(*SerializedExceptionProto)(nil),                 // 55: howdah.hadoop.yarn.SerializedExceptionProto
+	(*StringBytesMapProto)(nil),                      // 56: howdah.hadoop.yarn.StringBytesMapProto
 }
 var file_internal_hadoop_yarnpb_service_proto_depIdxs = []int32{
-	34, // 0: hadoop.yarn.GetNewApplicationResponseProto.application_id:type_name -> hadoop.yarn.ApplicationIdProto
-	35, // 1: hadoop.yarn.GetNewApplicationResponseProto.maximumCapability:type_name -> hadoop.yarn.ResourceProto
-	36, // 2: hadoop.yarn.SubmitApplicationRequestProto.application_submission_context:type_name -> hadoop.yarn.ApplicationSubmissionContextProto
-	34, // 3: hadoop.yarn.GetApplicationReportRequestProto.application_id:type_name -> hadoop.yarn.ApplicationIdProto
-	37, // 4: hadoop.yarn.GetApplicationReportResponseProto.application_report:type_name -> hadoop.yarn.ApplicationReportProto
-	34, // 5: hadoop.yarn.KillApplicationRequestProto.application_id:type_name -> hadoop.yarn.ApplicationIdProto
-	38, // 6: hadoop.yarn.GetApplicationsRequestProto.application_states:type_name -> hadoop.yarn.YarnApplicationStateProto
-	37, // 7: hadoop.yarn.GetApplicationsResponseProto.applications:type_name -> hadoop.yarn.ApplicationReportProto
-	39, // 8: hadoop.yarn.GetClusterMetricsResponseProto.cluster_metrics:type_name -> hadoop.yarn.YarnClusterMetricsProto
-	40, // 9: hadoop.yarn.GetClusterNodesRequestProto.nodeStates:type_name -> hadoop.yarn.NodeStateProto
-	41, // 10: hadoop.yarn.GetClusterNodesResponseProto.nodeReports:type_name -> hadoop.yarn.NodeReportProto
-	42, // 11: hadoop.yarn.GetApplicationAttemptReportRequestProto.application_attempt_id:type_name -> hadoop.yarn.ApplicationAttemptIdProto
-	43, // 12: hadoop.yarn.GetApplicationAttemptReportResponseProto.application_attempt_report:type_name -> hadoop.yarn.ApplicationAttemptReportProto
-	44, // 13: hadoop.yarn.GetContainerReportRequestProto.container_id:type_name -> hadoop.yarn.ContainerIdProto
-	45, // 14: hadoop.yarn.GetContainerReportResponseProto.container_report:type_name -> hadoop.yarn.ContainerReportProto
-	35, // 15: hadoop.yarn.RegisterApplicationMasterResponseProto.maximumCapability:type_name -> hadoop.yarn.ResourceProto
-	0,  // 16: hadoop.yarn.RegisterApplicationMasterResponseProto.scheduler_resource_types:type_name -> hadoop.yarn.SchedulerResourceTypes
-	46, // 17: hadoop.yarn.NMTokenProto.nodeId:type_name -> hadoop.yarn.NodeIdProto
-	47, // 18: hadoop.yarn.NMTokenProto.token:type_name -> howdah.hadoop.common.TokenProto
-	48, // 19: hadoop.yarn.AllocateRequestProto.ask:type_name -> hadoop.yarn.ResourceRequestProto
-	44, // 20: hadoop.yarn.AllocateRequestProto.release:type_name -> hadoop.yarn.ContainerIdProto
-	49, // 21: hadoop.yarn.AllocateRequestProto.blacklist_request:type_name -> hadoop.yarn.ResourceBlacklistRequestProto
-	50, // 22: hadoop.yarn.AllocateRequestProto.mapreduce:type_name -> howdah.yarn.MapReduceStatus
-	51, // 23: hadoop.yarn.AllocateResponseProto.allocated_containers:type_name -> hadoop.yarn.ContainerProto
-	52, // 24: hadoop.yarn.AllocateResponseProto.completed_container_statuses:type_name -> hadoop.yarn.ContainerStatusProto
-	35, // 25: hadoop.yarn.AllocateResponseProto.limit:type_name -> hadoop.yarn.ResourceProto
-	21, // 26: hadoop.yarn.AllocateResponseProto.nm_tokens:type_name -> hadoop.yarn.NMTokenProto
-	53, // 27: hadoop.yarn.FinishApplicationMasterRequestProto.final_application_status:type_name -> hadoop.yarn.FinalApplicationStatusProto
-	50, // 28: hadoop.yarn.FinishApplicationMasterRequestProto.mapreduce:type_name -> howdah.yarn.MapReduceStatus
-	54, // 29: hadoop.yarn.StartContainerRequestProto.container_launch_context:type_name -> hadoop.yarn.ContainerLaunchContextProto
-	47, // 30: hadoop.yarn.StartContainerRequestProto.container_token:type_name -> howdah.hadoop.common.TokenProto
-	44, // 31: hadoop.yarn.ContainerExceptionMapProto.container_id:type_name -> hadoop.yarn.ContainerIdProto
-	55, // 32: hadoop.yarn.ContainerExceptionMapProto.exception:type_name -> hadoop.yarn.SerializedExceptionProto
-	26, // 33: hadoop.yarn.StartContainersRequestProto.start_container_request:type_name -> hadoop.yarn.StartContainerRequestProto
-	56, // 34: hadoop.yarn.StartContainersResponseProto.services_meta_data:type_name -> hadoop.yarn.StringBytesMapProto
-	44, // 35: hadoop.yarn.StartContainersResponseProto.succeeded_requests:type_name -> hadoop.yarn.ContainerIdProto
-	27, // 36: hadoop.yarn.StartContainersResponseProto.failed_requests:type_name -> hadoop.yarn.ContainerExceptionMapProto
-	44, // 37: hadoop.yarn.StopContainersRequestProto.container_id:type_name -> hadoop.yarn.ContainerIdProto
-	44, // 38: hadoop.yarn.StopContainersResponseProto.succeeded_requests:type_name -> hadoop.yarn.ContainerIdProto
-	27, // 39: hadoop.yarn.StopContainersResponseProto.failed_requests:type_name -> hadoop.yarn.ContainerExceptionMapProto
-	44, // 40: hadoop.yarn.GetContainerStatusesRequestProto.container_id:type_name -> hadoop.yarn.ContainerIdProto
-	52, // 41: hadoop.yarn.GetContainerStatusesResponseProto.status:type_name -> hadoop.yarn.ContainerStatusProto
-	27, // 42: hadoop.yarn.GetContainerStatusesResponseProto.failed_requests:type_name -> hadoop.yarn.ContainerExceptionMapProto
+	34, // 0: howdah.hadoop.yarn.GetNewApplicationResponseProto.application_id:type_name -> howdah.hadoop.yarn.ApplicationIdProto
+	35, // 1: howdah.hadoop.yarn.GetNewApplicationResponseProto.maximumCapability:type_name -> howdah.hadoop.yarn.ResourceProto
+	36, // 2: howdah.hadoop.yarn.SubmitApplicationRequestProto.application_submission_context:type_name -> howdah.hadoop.yarn.ApplicationSubmissionContextProto
+	34, // 3: howdah.hadoop.yarn.GetApplicationReportRequestProto.application_id:type_name -> howdah.hadoop.yarn.ApplicationIdProto
+	37, // 4: howdah.hadoop.yarn.GetApplicationReportResponseProto.application_report:type_name -> howdah.hadoop.yarn.ApplicationReportProto
+	34, // 5: howdah.hadoop.yarn.KillApplicationRequestProto.application_id:type_name -> howdah.hadoop.yarn.ApplicationIdProto
+	38, // 6: howdah.hadoop.yarn.GetApplicationsRequestProto.application_states:type_name -> howdah.hadoop.yarn.YarnApplicationStateProto
+	37, // 7: howdah.hadoop.yarn.GetApplicationsResponseProto.applications:type_name -> howdah.hadoop.yarn.ApplicationReportProto
+	39, // 8: howdah.hadoop.yarn.GetClusterMetricsResponseProto.cluster_metrics:type_name -> howdah.hadoop.yarn.YarnClusterMetricsProto
+	40, // 9: howdah.hadoop.yarn.GetClusterNodesRequestProto.nodeStates:type_name -> howdah.hadoop.yarn.NodeStateProto
+	41, // 10: howdah.hadoop.yarn.GetClusterNodesResponseProto.nodeReports:type_name -> howdah.hadoop.yarn.NodeReportProto
+	42, // 11: howdah.hadoop.yarn.GetApplicationAttemptReportRequestProto.application_attempt_id:type_name -> howdah.hadoop.yarn.ApplicationAttemptIdProto
+	43, // 12: howdah.hadoop.yarn.GetApplicationAttemptReportResponseProto.application_attempt_report:type_name -> howdah.hadoop.yarn.ApplicationAttemptReportProto
+	44, // 13: howdah.hadoop.yarn.GetContainerReportRequestProto.container_id:type_name -> howdah.hadoop.yarn.ContainerIdProto
+	45, // 14: howdah.hadoop.yarn.GetContainerReportResponseProto.container_report:type_name -> howdah.hadoop.yarn.ContainerReportProto
+	35, // 15: howdah.hadoop.yarn.RegisterApplicationMasterResponseProto.maximumCapability:type_name -> howdah.hadoop.yarn.ResourceProto
+	0,  // 16: howdah.hadoop.yarn.RegisterApplicationMasterResponseProto.scheduler_resource_types:type_name -> howdah.hadoop.yarn.SchedulerResourceTypes
+	46, // 17: howdah.hadoop.yarn.NMTokenProto.nodeId:type_name -> howdah.hadoop.yarn.NodeIdProto
+	47, // 18: howdah.hadoop.yarn.NMTokenProto.token:type_name -> howdah.hadoop.common.TokenProto
+	48, // 19: howdah.hadoop.yarn.AllocateRequestProto.ask:type_name -> howdah.hadoop.yarn.ResourceRequestProto
+	44, // 20: howdah.hadoop.yarn.AllocateRequestProto.release:type_name -> howdah.hadoop.yarn.ContainerIdProto
+	49, // 21: howdah.hadoop.yarn.AllocateRequestProto.blacklist_request:type_name -> howdah.hadoop.yarn.ResourceBlacklistRequestProto
+	50, // 22: howdah.hadoop.yarn.AllocateRequestProto.mapreduce:type_name -> howdah.yarn.MapReduceStatus
+	51, // 23: howdah.hadoop.yarn.AllocateResponseProto.allocated_containers:type_name -> howdah.hadoop.yarn.ContainerProto
+	52, // 24: howdah.hadoop.yarn.AllocateResponseProto.completed_container_statuses:type_name -> howdah.hadoop.yarn.ContainerStatusProto
+	35, // 25: howdah.hadoop.yarn.AllocateResponseProto.limit:type_name -> howdah.hadoop.yarn.ResourceProto
+	21, // 26: howdah.hadoop.yarn.AllocateResponseProto.nm_tokens:type_name -> howdah.hadoop.yarn.NMTokenProto
+	53, // 27: howdah.hadoop.yarn.FinishApplicationMasterRequestProto.final_application_status:type_name -> howdah.hadoop.yarn.FinalApplicationStatusProto
+	50, // 28: howdah.hadoop.yarn.FinishApplicationMasterRequestProto.mapreduce:type_name -> howdah.yarn.MapReduceStatus
+	54, // 29: howdah.hadoop.yarn.StartContainerRequestProto.container_launch_context:type_name -> howdah.hadoop.yarn.ContainerLaunchContextProto
+	47, // 30: howdah.hadoop.yarn.StartContainerRequestProto.container_token:type_name -> howdah.hadoop.common.TokenProto
+	44, // 31: howdah.hadoop.yarn.ContainerExceptionMapProto.container_id:type_name -> howdah.hadoop.yarn.ContainerIdProto
+	55, // 32: howdah.hadoop.yarn.ContainerExceptionMapProto.exception:type_name -> howdah.hadoop.yarn.SerializedExceptionProto
+	26, // 33: howdah.hadoop.yarn.StartContainersRequestProto.start_container_request:type_name -> howdah.hadoop.yarn.StartContainerRequestProto
+	56, // 34: howdah.hadoop.yarn.StartContainersResponseProto.services_meta_data:type_name -> howdah.hadoop.yarn.StringBytesMapProto
+	44, // 35: howdah.hadoop.yarn.StartContainersResponseProto.succeeded_requests:type_name -> howdah.hadoop.yarn.ContainerIdProto
+	27, // 36: howdah.hadoop.yarn.StartContainersResponseProto.failed_requests:type_name -> howdah.hadoop.yarn.ContainerExceptionMapProto
+	44, // 37: howdah.hadoop.yarn.StopContainersRequestProto.container_id:type_name -> howdah.hadoop.yarn.ContainerIdProto
+	44, // 38: howdah.hadoop.yarn.StopContainersResponseProto.succeeded_requests:type_name -> howdah.hadoop.yarn.ContainerIdProto
+	27, // 39: howdah.hadoop.yarn.StopContainersResponseProto.failed_requests:type_name -> howdah.hadoop.yarn.ContainerExceptionMapProto
+	44, // 40: howdah.hadoop.yarn.GetContainerStatusesRequestProto.container_id:type_name -> howdah.hadoop.yarn.ContainerIdProto
+	52, // 41: howdah.hadoop.yarn.GetContainerStatusesResponseProto.status:type_name -> howdah.hadoop.yarn.ContainerStatusProto
+	27, // 42: howdah.hadoop.yarn.GetContainerStatusesResponseProto.failed_requests:type_name -> howdah.hadoop.yarn.ContainerExceptionMapProto
 	43, // [43:43] is the sub-list for method output_type
 	43, // [43:43] is the sub-list for method input_type
 	43, // [43:43] is the sub-list for extension type_name

@@ -312,7 +312,7 @@ type ContainerTokenIdentifierProto struct {
 	ExpiryTimeStamp *int64                 `protobuf:"varint,5,opt,name=expiryTimeStamp" json:"expiryTimeStamp,omitempty"`
 	MasterKeyId     *int32                 `protobuf:"varint,6,opt,name=masterKeyId,def=-1" json:"masterKeyId,omitempty"`
 	Priority        *PriorityProto         `protobuf:"bytes,8,opt,name=priority" json:"priority,omitempty"`
-	ContainerType   *ContainerTypeProto    `protobuf:"varint,12,opt,name=containerType,enum=hadoop.yarn.ContainerTypeProto" json:"containerType,omitempty"`
+	ContainerType   *ContainerTypeProto    `protobuf:"varint,12,opt,name=containerType,enum=howdah.hadoop.yarn.ContainerTypeProto" json:"containerType,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -412,7 +412,7 @@ var File_internal_hadoop_yarnpb_tokens_proto protoreflect.FileDescriptor
 
 const file_internal_hadoop_yarnpb_tokens_proto_rawDesc = "" +
 	"\n" +
-	"#internal/hadoop/yarnpb/tokens.proto\x12\vhadoop.yarn\x1a!internal/hadoop/yarnpb/yarn.proto\"\xf2\x01\n" +
+	"#internal/hadoop/yarnpb/tokens.proto\x12\x12howdah.hadoop.yarn\x1a!internal/hadoop/yarnpb/yarn.proto\"\xf2\x01\n" +
 	"\"YARNDelegationTokenIdentifierProto\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x18\n" +
 	"\arenewer\x18\x02 \x01(\tR\arenewer\x12\x1a\n" +
@@ -420,26 +420,26 @@ const file_internal_hadoop_yarnpb_tokens_proto_rawDesc = "" +
 	"\tissueDate\x18\x04 \x01(\x03R\tissueDate\x12\x18\n" +
 	"\amaxDate\x18\x05 \x01(\x03R\amaxDate\x12&\n" +
 	"\x0esequenceNumber\x18\x06 \x01(\x05R\x0esequenceNumber\x12 \n" +
-	"\vmasterKeyId\x18\a \x01(\x05R\vmasterKeyId\"\x80\x01\n" +
-	"\x18AMRMTokenIdentifierProto\x12J\n" +
-	"\fappAttemptId\x18\x01 \x01(\v2&.hadoop.yarn.ApplicationAttemptIdProtoR\fappAttemptId\x12\x18\n" +
-	"\x05keyId\x18\x02 \x01(\x05:\x02-1R\x05keyId\"\xd4\x01\n" +
-	"\x16NMTokenIdentifierProto\x12J\n" +
-	"\fappAttemptId\x18\x01 \x01(\v2&.hadoop.yarn.ApplicationAttemptIdProtoR\fappAttemptId\x120\n" +
-	"\x06nodeId\x18\x02 \x01(\v2\x18.hadoop.yarn.NodeIdProtoR\x06nodeId\x12\"\n" +
+	"\vmasterKeyId\x18\a \x01(\x05R\vmasterKeyId\"\x87\x01\n" +
+	"\x18AMRMTokenIdentifierProto\x12Q\n" +
+	"\fappAttemptId\x18\x01 \x01(\v2-.howdah.hadoop.yarn.ApplicationAttemptIdProtoR\fappAttemptId\x12\x18\n" +
+	"\x05keyId\x18\x02 \x01(\x05:\x02-1R\x05keyId\"\xe2\x01\n" +
+	"\x16NMTokenIdentifierProto\x12Q\n" +
+	"\fappAttemptId\x18\x01 \x01(\v2-.howdah.hadoop.yarn.ApplicationAttemptIdProtoR\fappAttemptId\x127\n" +
+	"\x06nodeId\x18\x02 \x01(\v2\x1f.howdah.hadoop.yarn.NodeIdProtoR\x06nodeId\x12\"\n" +
 	"\fappSubmitter\x18\x03 \x01(\tR\fappSubmitter\x12\x18\n" +
-	"\x05keyId\x18\x04 \x01(\x05:\x02-1R\x05keyId\"\xab\x03\n" +
-	"\x1dContainerTokenIdentifierProto\x12?\n" +
-	"\vcontainerId\x18\x01 \x01(\v2\x1d.hadoop.yarn.ContainerIdProtoR\vcontainerId\x12\x1e\n" +
+	"\x05keyId\x18\x04 \x01(\x05:\x02-1R\x05keyId\"\xc7\x03\n" +
+	"\x1dContainerTokenIdentifierProto\x12F\n" +
+	"\vcontainerId\x18\x01 \x01(\v2$.howdah.hadoop.yarn.ContainerIdProtoR\vcontainerId\x12\x1e\n" +
 	"\n" +
 	"nmHostAddr\x18\x02 \x01(\tR\n" +
 	"nmHostAddr\x12\"\n" +
-	"\fappSubmitter\x18\x03 \x01(\tR\fappSubmitter\x126\n" +
-	"\bresource\x18\x04 \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\bresource\x12(\n" +
+	"\fappSubmitter\x18\x03 \x01(\tR\fappSubmitter\x12=\n" +
+	"\bresource\x18\x04 \x01(\v2!.howdah.hadoop.yarn.ResourceProtoR\bresource\x12(\n" +
 	"\x0fexpiryTimeStamp\x18\x05 \x01(\x03R\x0fexpiryTimeStamp\x12$\n" +
-	"\vmasterKeyId\x18\x06 \x01(\x05:\x02-1R\vmasterKeyId\x126\n" +
-	"\bpriority\x18\b \x01(\v2\x1a.hadoop.yarn.PriorityProtoR\bpriority\x12E\n" +
-	"\rcontainerType\x18\f \x01(\x0e2\x1f.hadoop.yarn.ContainerTypeProtoR\rcontainerType*6\n" +
+	"\vmasterKeyId\x18\x06 \x01(\x05:\x02-1R\vmasterKeyId\x12=\n" +
+	"\bpriority\x18\b \x01(\v2!.howdah.hadoop.yarn.PriorityProtoR\bpriority\x12L\n" +
+	"\rcontainerType\x18\f \x01(\x0e2&.howdah.hadoop.yarn.ContainerTypeProtoR\rcontainerType*6\n" +
 	"\x12ContainerTypeProto\x12\x16\n" +
 	"\x12APPLICATION_MASTER\x10\x01\x12\b\n" +
 	"\x04TASK\x10\x02B9Z7github.com/howdah-project/howdah/internal/hadoop/yarnpb"
@@ -459,25 +459,25 @@ func file_internal_hadoop_yarnpb_tokens_proto_rawDescGZIP() []byte {
 var file_internal_hadoop_yarnpb_tokens_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_internal_hadoop_yarnpb_tokens_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_internal_hadoop_yarnpb_tokens_proto_goTypes = []any{
-	(ContainerTypeProto)(0),                    // 0: hadoop.yarn.ContainerTypeProto
-	(*YARNDelegationTokenIdentifierProto)(nil), // 1: hadoop.yarn.YARNDelegationTokenIdentifierProto
-	(*AMRMTokenIdentifierProto)(nil),           // 2: hadoop.yarn.AMRMTokenIdentifierProto
-	(*NMTokenIdentifierProto)(nil),             // 3: hadoop.yarn.NMTokenIdentifierProto
-	(*ContainerTokenIdentifierProto)(nil),      // 4: hadoop.yarn.ContainerTokenIdentifierProto
-	(*ApplicationAttemptIdProto)(nil),          // 5: hadoop.yarn.ApplicationAttemptIdProto
-	(*NodeIdProto)(nil),                        // 6: hadoop.yarn.NodeIdProto
-	(*ContainerIdProto)(nil),                   // 7: hadoop.yarn.ContainerIdProto
-	(*ResourceProto)(nil),                      // 8: hadoop.yarn.ResourceProto
-	(*PriorityProto)(nil),                      // 9: hadoop.yarn.PriorityProto
+	(ContainerTypeProto)(0),                    // 0: howdah.hadoop.yarn.ContainerTypeProto
+	(*YARNDelegationTokenIdentifierProto)(nil), // 1: howdah.hadoop.yarn.YARNDelegationTokenIdentifierProto
+	(*AMRMTokenIdentifierProto)(nil),           // 2: howdah.hadoop.yarn.AMRMTokenIdentifierProto
+	(*NMTokenIdentifierProto)(nil),             // 3: howdah.hadoop.yarn.NMTokenIdentifierProto
+	(*ContainerTokenIdentifierProto)(nil),      // 4: howdah.hadoop.yarn.ContainerTokenIdentifierProto
+	(*ApplicationAttemptIdProto)(nil),          // 5: howdah.hadoop.yarn.ApplicationAttemptIdProto
+	(*NodeIdProto)(nil),                        // 6: howdah.hadoop.yarn.NodeIdProto
+	(*ContainerIdProto)(nil),                   // 7: howdah.hadoop.yarn.ContainerIdProto
+	(*ResourceProto)(nil),                      // 8: howdah.hadoop.yarn.ResourceProto
+	(*PriorityProto)(nil),                      // 9: howdah.hadoop.yarn.PriorityProto
 }
 var file_internal_hadoop_yarnpb_tokens_proto_depIdxs = []int32{
-	5, // 0: hadoop.yarn.AMRMTokenIdentifierProto.appAttemptId:type_name -> hadoop.yarn.ApplicationAttemptIdProto
-	5, // 1: hadoop.yarn.NMTokenIdentifierProto.appAttemptId:type_name -> hadoop.yarn.ApplicationAttemptIdProto
-	6, // 2: hadoop.yarn.NMTokenIdentifierProto.nodeId:type_name -> hadoop.yarn.NodeIdProto
-	7, // 3: hadoop.yarn.ContainerTokenIdentifierProto.containerId:type_name -> hadoop.yarn.ContainerIdProto
-	8, // 4: hadoop.yarn.ContainerTokenIdentifierProto.resource:type_name -> hadoop.yarn.ResourceProto
-	9, // 5: hadoop.yarn.ContainerTokenIdentifierProto.priority:type_name -> hadoop.yarn.PriorityProto
-	0, // 6: hadoop.yarn.ContainerTokenIdentifierProto.containerType:type_name -> hadoop.yarn.ContainerTypeProto
+	5, // 0: howdah.hadoop.yarn.AMRMTokenIdentifierProto.appAttemptId:type_name -> howdah.hadoop.yarn.ApplicationAttemptIdProto
+	5, // 1: howdah.hadoop.yarn.NMTokenIdentifierProto.appAttemptId:type_name -> howdah.hadoop.yarn.ApplicationAttemptIdProto
+	6, // 2: howdah.hadoop.yarn.NMTokenIdentifierProto.nodeId:type_name -> howdah.hadoop.yarn.NodeIdProto
+	7, // 3: howdah.hadoop.yarn.ContainerTokenIdentifierProto.containerId:type_name -> howdah.hadoop.yarn.ContainerIdProto
+	8, // 4: howdah.hadoop.yarn.ContainerTokenIdentifierProto.resource:type_name -> howdah.hadoop.yarn.ResourceProto
+	9, // 5: howdah.hadoop.yarn.ContainerTokenIdentifierProto.priority:type_name -> howdah.hadoop.yarn.PriorityProto
+	0, // 6: howdah.hadoop.yarn.ContainerTokenIdentifierProto.containerType:type_name -> howdah.hadoop.yarn.ContainerTypeProto
 	7, // [7:7] is the sub-list for method output_type
 	7, // [7:7] is the sub-list for method input_type
 	7, // [7:7] is the sub-list for extension type_name

@@ -989,8 +989,8 @@ type LocalResourceProto struct {
 	Resource      *URLProto                     `protobuf:"bytes,1,opt,name=resource" json:"resource,omitempty"`
 	Size          *int64                        `protobuf:"varint,2,opt,name=size" json:"size,omitempty"`
 	Timestamp     *int64                        `protobuf:"varint,3,opt,name=timestamp" json:"timestamp,omitempty"`
-	Type          *LocalResourceTypeProto       `protobuf:"varint,4,opt,name=type,enum=hadoop.yarn.LocalResourceTypeProto" json:"type,omitempty"`
-	Visibility    *LocalResourceVisibilityProto `protobuf:"varint,5,opt,name=visibility,enum=hadoop.yarn.LocalResourceVisibilityProto" json:"visibility,omitempty"`
+	Type          *LocalResourceTypeProto       `protobuf:"varint,4,opt,name=type,enum=howdah.hadoop.yarn.LocalResourceTypeProto" json:"type,omitempty"`
+	Visibility    *LocalResourceVisibilityProto `protobuf:"varint,5,opt,name=visibility,enum=howdah.hadoop.yarn.LocalResourceVisibilityProto" json:"visibility,omitempty"`
 	Pattern       *string                       `protobuf:"bytes,6,opt,name=pattern" json:"pattern,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1563,12 +1563,12 @@ type ApplicationReportProto struct {
 	Name                        *string                              `protobuf:"bytes,4,opt,name=name" json:"name,omitempty"`
 	Host                        *string                              `protobuf:"bytes,5,opt,name=host" json:"host,omitempty"`
 	RpcPort                     *int32                               `protobuf:"varint,6,opt,name=rpc_port,json=rpcPort" json:"rpc_port,omitempty"`
-	YarnApplicationState        *YarnApplicationStateProto           `protobuf:"varint,8,opt,name=yarn_application_state,json=yarnApplicationState,enum=hadoop.yarn.YarnApplicationStateProto" json:"yarn_application_state,omitempty"`
+	YarnApplicationState        *YarnApplicationStateProto           `protobuf:"varint,8,opt,name=yarn_application_state,json=yarnApplicationState,enum=howdah.hadoop.yarn.YarnApplicationStateProto" json:"yarn_application_state,omitempty"`
 	TrackingUrl                 *string                              `protobuf:"bytes,9,opt,name=trackingUrl" json:"trackingUrl,omitempty"`
 	Diagnostics                 *string                              `protobuf:"bytes,10,opt,name=diagnostics,def=N/A" json:"diagnostics,omitempty"`
 	StartTime                   *int64                               `protobuf:"varint,11,opt,name=startTime" json:"startTime,omitempty"`
 	FinishTime                  *int64                               `protobuf:"varint,12,opt,name=finishTime" json:"finishTime,omitempty"`
-	FinalApplicationStatus      *FinalApplicationStatusProto         `protobuf:"varint,13,opt,name=final_application_status,json=finalApplicationStatus,enum=hadoop.yarn.FinalApplicationStatusProto" json:"final_application_status,omitempty"`
+	FinalApplicationStatus      *FinalApplicationStatusProto         `protobuf:"varint,13,opt,name=final_application_status,json=finalApplicationStatus,enum=howdah.hadoop.yarn.FinalApplicationStatusProto" json:"final_application_status,omitempty"`
 	AppResource_Usage           *ApplicationResourceUsageReportProto `protobuf:"bytes,14,opt,name=app_resource_Usage,json=appResourceUsage" json:"app_resource_Usage,omitempty"`
 	OriginalTrackingUrl         *string                              `protobuf:"bytes,15,opt,name=originalTrackingUrl" json:"originalTrackingUrl,omitempty"`
 	CurrentApplicationAttemptId *ApplicationAttemptIdProto           `protobuf:"bytes,16,opt,name=currentApplicationAttemptId" json:"currentApplicationAttemptId,omitempty"`
@@ -1788,7 +1788,7 @@ type ApplicationAttemptReportProto struct {
 	RpcPort                     *int32                            `protobuf:"varint,3,opt,name=rpc_port,json=rpcPort" json:"rpc_port,omitempty"`
 	TrackingUrl                 *string                           `protobuf:"bytes,4,opt,name=tracking_url,json=trackingUrl" json:"tracking_url,omitempty"`
 	Diagnostics                 *string                           `protobuf:"bytes,5,opt,name=diagnostics,def=N/A" json:"diagnostics,omitempty"`
-	YarnApplicationAttemptState *YarnApplicationAttemptStateProto `protobuf:"varint,6,opt,name=yarn_application_attempt_state,json=yarnApplicationAttemptState,enum=hadoop.yarn.YarnApplicationAttemptStateProto" json:"yarn_application_attempt_state,omitempty"`
+	YarnApplicationAttemptState *YarnApplicationAttemptStateProto `protobuf:"varint,6,opt,name=yarn_application_attempt_state,json=yarnApplicationAttemptState,enum=howdah.hadoop.yarn.YarnApplicationAttemptStateProto" json:"yarn_application_attempt_state,omitempty"`
 	AmContainerId               *ContainerIdProto                 `protobuf:"bytes,7,opt,name=am_container_id,json=amContainerId" json:"am_container_id,omitempty"`
 	OriginalTrackingUrl         *string                           `protobuf:"bytes,8,opt,name=original_tracking_url,json=originalTrackingUrl" json:"original_tracking_url,omitempty"`
 	StartTime                   *int64                            `protobuf:"varint,9,opt,name=startTime" json:"startTime,omitempty"`
@@ -2019,7 +2019,7 @@ func (x *ContainerProto) GetHostName() string {
 type ContainerStatusProto struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ContainerId   *ContainerIdProto      `protobuf:"bytes,1,opt,name=container_id,json=containerId" json:"container_id,omitempty"`
-	State         *ContainerStateProto   `protobuf:"varint,2,opt,name=state,enum=hadoop.yarn.ContainerStateProto" json:"state,omitempty"`
+	State         *ContainerStateProto   `protobuf:"varint,2,opt,name=state,enum=howdah.hadoop.yarn.ContainerStateProto" json:"state,omitempty"`
 	Diagnostics   *string                `protobuf:"bytes,3,opt,name=diagnostics,def=N/A" json:"diagnostics,omitempty"`
 	ExitStatus    *int32                 `protobuf:"varint,4,opt,name=exit_status,json=exitStatus,def=-1000" json:"exit_status,omitempty"`
 	Capability    *ResourceProto         `protobuf:"bytes,5,opt,name=capability" json:"capability,omitempty"`
@@ -2109,7 +2109,7 @@ type ContainerReportProto struct {
 	DiagnosticsInfo     *string                `protobuf:"bytes,7,opt,name=diagnostics_info,json=diagnosticsInfo,def=N/A" json:"diagnostics_info,omitempty"`
 	LogUrl              *string                `protobuf:"bytes,8,opt,name=log_url,json=logUrl" json:"log_url,omitempty"`
 	ContainerExitStatus *int32                 `protobuf:"varint,9,opt,name=container_exit_status,json=containerExitStatus" json:"container_exit_status,omitempty"`
-	ContainerState      *ContainerStateProto   `protobuf:"varint,10,opt,name=container_state,json=containerState,enum=hadoop.yarn.ContainerStateProto" json:"container_state,omitempty"`
+	ContainerState      *ContainerStateProto   `protobuf:"varint,10,opt,name=container_state,json=containerState,enum=howdah.hadoop.yarn.ContainerStateProto" json:"container_state,omitempty"`
 	NodeHttpAddress     *string                `protobuf:"bytes,11,opt,name=node_http_address,json=nodeHttpAddress" json:"node_http_address,omitempty"`
 	unknownFields       protoimpl.UnknownFields
 	sizeCache           protoimpl.SizeCache
@@ -2235,7 +2235,7 @@ type NodeReportProto struct {
 	Used                 *ResourceProto         `protobuf:"bytes,4,opt,name=used" json:"used,omitempty"`
 	Capability           *ResourceProto         `protobuf:"bytes,5,opt,name=capability" json:"capability,omitempty"`
 	NumContainers        *int32                 `protobuf:"varint,6,opt,name=numContainers" json:"numContainers,omitempty"`
-	NodeState            *NodeStateProto        `protobuf:"varint,7,opt,name=node_state,json=nodeState,enum=hadoop.yarn.NodeStateProto" json:"node_state,omitempty"`
+	NodeState            *NodeStateProto        `protobuf:"varint,7,opt,name=node_state,json=nodeState,enum=howdah.hadoop.yarn.NodeStateProto" json:"node_state,omitempty"`
 	HealthReport         *string                `protobuf:"bytes,8,opt,name=health_report,json=healthReport" json:"health_report,omitempty"`
 	LastHealthReportTime *int64                 `protobuf:"varint,9,opt,name=last_health_report_time,json=lastHealthReportTime" json:"last_health_report_time,omitempty"`
 	HostName             *string                `protobuf:"bytes,1000,opt,name=host_name,json=hostName" json:"host_name,omitempty"`
@@ -2483,16 +2483,16 @@ var File_internal_hadoop_yarnpb_yarn_proto protoreflect.FileDescriptor
 
 const file_internal_hadoop_yarnpb_yarn_proto_rawDesc = "" +
 	"\n" +
-	"!internal/hadoop/yarnpb/yarn.proto\x12\vhadoop.yarn\x1a'internal/hadoop/commonpb/security.proto\x1a#internal/hadoop/yarnpb/howdah.proto\"Q\n" +
+	"!internal/hadoop/yarnpb/yarn.proto\x12\x12howdah.hadoop.yarn\x1a'internal/hadoop/commonpb/security.proto\x1a#internal/hadoop/yarnpb/howdah.proto\"Q\n" +
 	"\x12ApplicationIdProto\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12+\n" +
-	"\x11cluster_timestamp\x18\x02 \x01(\x03R\x10clusterTimestamp\"\x81\x01\n" +
-	"\x19ApplicationAttemptIdProto\x12F\n" +
-	"\x0eapplication_id\x18\x01 \x01(\v2\x1f.hadoop.yarn.ApplicationIdProtoR\rapplicationId\x12\x1c\n" +
-	"\tattemptId\x18\x02 \x01(\x05R\tattemptId\"\xa8\x01\n" +
-	"\x10ContainerIdProto\x126\n" +
-	"\x06app_id\x18\x01 \x01(\v2\x1f.hadoop.yarn.ApplicationIdProtoR\x05appId\x12L\n" +
-	"\x0eapp_attempt_id\x18\x02 \x01(\v2&.hadoop.yarn.ApplicationAttemptIdProtoR\fappAttemptId\x12\x0e\n" +
+	"\x11cluster_timestamp\x18\x02 \x01(\x03R\x10clusterTimestamp\"\x88\x01\n" +
+	"\x19ApplicationAttemptIdProto\x12M\n" +
+	"\x0eapplication_id\x18\x01 \x01(\v2&.howdah.hadoop.yarn.ApplicationIdProtoR\rapplicationId\x12\x1c\n" +
+	"\tattemptId\x18\x02 \x01(\x05R\tattemptId\"\xb6\x01\n" +
+	"\x10ContainerIdProto\x12=\n" +
+	"\x06app_id\x18\x01 \x01(\v2&.howdah.hadoop.yarn.ApplicationIdProtoR\x05appId\x12S\n" +
+	"\x0eapp_attempt_id\x18\x02 \x01(\v2-.howdah.hadoop.yarn.ApplicationAttemptIdProtoR\fappAttemptId\x12\x0e\n" +
 	"\x02id\x18\x03 \x01(\x03R\x02id\"5\n" +
 	"\vNodeIdProto\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
@@ -2512,30 +2512,30 @@ const file_internal_hadoop_yarnpb_yarn_proto_rawDesc = "" +
 	"\x06scheme\x18\x01 \x01(\tR\x06scheme\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\x03 \x01(\x05R\x04port\x12\x12\n" +
-	"\x04file\x18\x04 \x01(\tR\x04file\"\x97\x02\n" +
-	"\x12LocalResourceProto\x121\n" +
-	"\bresource\x18\x01 \x01(\v2\x15.hadoop.yarn.URLProtoR\bresource\x12\x12\n" +
+	"\x04file\x18\x04 \x01(\tR\x04file\"\xac\x02\n" +
+	"\x12LocalResourceProto\x128\n" +
+	"\bresource\x18\x01 \x01(\v2\x1c.howdah.hadoop.yarn.URLProtoR\bresource\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x1c\n" +
-	"\ttimestamp\x18\x03 \x01(\x03R\ttimestamp\x127\n" +
-	"\x04type\x18\x04 \x01(\x0e2#.hadoop.yarn.LocalResourceTypeProtoR\x04type\x12I\n" +
+	"\ttimestamp\x18\x03 \x01(\x03R\ttimestamp\x12>\n" +
+	"\x04type\x18\x04 \x01(\x0e2*.howdah.hadoop.yarn.LocalResourceTypeProtoR\x04type\x12P\n" +
 	"\n" +
-	"visibility\x18\x05 \x01(\x0e2).hadoop.yarn.LocalResourceVisibilityProtoR\n" +
+	"visibility\x18\x05 \x01(\x0e20.howdah.hadoop.yarn.LocalResourceVisibilityProtoR\n" +
 	"visibility\x12\x18\n" +
-	"\apattern\x18\x06 \x01(\tR\apattern\"f\n" +
+	"\apattern\x18\x06 \x01(\tR\apattern\"m\n" +
 	"\x1bStringLocalResourceMapProto\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x125\n" +
-	"\x05value\x18\x02 \x01(\v2\x1f.hadoop.yarn.LocalResourceProtoR\x05value\"\xab\x02\n" +
-	"\x1bContainerLaunchContextProto\x12P\n" +
-	"\x0elocalResources\x18\x01 \x03(\v2(.hadoop.yarn.StringLocalResourceMapProtoR\x0elocalResources\x12\x16\n" +
-	"\x06tokens\x18\x02 \x01(\fR\x06tokens\x12C\n" +
-	"\fservice_data\x18\x03 \x03(\v2 .hadoop.yarn.StringBytesMapProtoR\vserviceData\x12C\n" +
-	"\venvironment\x18\x04 \x03(\v2!.hadoop.yarn.StringStringMapProtoR\venvironment\x12\x18\n" +
-	"\acommand\x18\x05 \x03(\tR\acommand\"\xef\x02\n" +
-	"\x14ResourceRequestProto\x126\n" +
-	"\bpriority\x18\x01 \x01(\v2\x1a.hadoop.yarn.PriorityProtoR\bpriority\x12#\n" +
-	"\rresource_name\x18\x02 \x01(\tR\fresourceName\x12:\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12<\n" +
+	"\x05value\x18\x02 \x01(\v2&.howdah.hadoop.yarn.LocalResourceProtoR\x05value\"\xc0\x02\n" +
+	"\x1bContainerLaunchContextProto\x12W\n" +
+	"\x0elocalResources\x18\x01 \x03(\v2/.howdah.hadoop.yarn.StringLocalResourceMapProtoR\x0elocalResources\x12\x16\n" +
+	"\x06tokens\x18\x02 \x01(\fR\x06tokens\x12J\n" +
+	"\fservice_data\x18\x03 \x03(\v2'.howdah.hadoop.yarn.StringBytesMapProtoR\vserviceData\x12J\n" +
+	"\venvironment\x18\x04 \x03(\v2(.howdah.hadoop.yarn.StringStringMapProtoR\venvironment\x12\x18\n" +
+	"\acommand\x18\x05 \x03(\tR\acommand\"\xfd\x02\n" +
+	"\x14ResourceRequestProto\x12=\n" +
+	"\bpriority\x18\x01 \x01(\v2!.howdah.hadoop.yarn.PriorityProtoR\bpriority\x12#\n" +
+	"\rresource_name\x18\x02 \x01(\tR\fresourceName\x12A\n" +
 	"\n" +
-	"capability\x18\x03 \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\n" +
+	"capability\x18\x03 \x01(\v2!.howdah.hadoop.yarn.ResourceProtoR\n" +
 	"capability\x12%\n" +
 	"\x0enum_containers\x18\x04 \x01(\x05R\rnumContainers\x12+\n" +
 	"\x0erelax_locality\x18\x05 \x01(\b:\x04trueR\rrelaxLocality\x122\n" +
@@ -2543,49 +2543,49 @@ const file_internal_hadoop_yarnpb_yarn_proto_rawDesc = "" +
 	"\x15allocation_request_id\x18\b \x01(\x03:\x02-1R\x13allocationRequestId\"\x7f\n" +
 	"\x1dResourceBlacklistRequestProto\x12/\n" +
 	"\x13blacklist_additions\x18\x01 \x03(\tR\x12blacklistAdditions\x12-\n" +
-	"\x12blacklist_removals\x18\x02 \x03(\tR\x11blacklistRemovals\"\x95\x05\n" +
-	"!ApplicationSubmissionContextProto\x12F\n" +
-	"\x0eapplication_id\x18\x01 \x01(\v2\x1f.hadoop.yarn.ApplicationIdProtoR\rapplicationId\x12.\n" +
+	"\x12blacklist_removals\x18\x02 \x03(\tR\x11blacklistRemovals\"\xb8\x05\n" +
+	"!ApplicationSubmissionContextProto\x12M\n" +
+	"\x0eapplication_id\x18\x01 \x01(\v2&.howdah.hadoop.yarn.ApplicationIdProtoR\rapplicationId\x12.\n" +
 	"\x10application_name\x18\x02 \x01(\t:\x03N/AR\x0fapplicationName\x12\x1d\n" +
-	"\x05queue\x18\x03 \x01(\t:\adefaultR\x05queue\x126\n" +
-	"\bpriority\x18\x04 \x01(\v2\x1a.hadoop.yarn.PriorityProtoR\bpriority\x12T\n" +
-	"\x11am_container_spec\x18\x05 \x01(\v2(.hadoop.yarn.ContainerLaunchContextProtoR\x0famContainerSpec\x12(\n" +
+	"\x05queue\x18\x03 \x01(\t:\adefaultR\x05queue\x12=\n" +
+	"\bpriority\x18\x04 \x01(\v2!.howdah.hadoop.yarn.PriorityProtoR\bpriority\x12[\n" +
+	"\x11am_container_spec\x18\x05 \x01(\v2/.howdah.hadoop.yarn.ContainerLaunchContextProtoR\x0famContainerSpec\x12(\n" +
 	"\funmanaged_am\x18\a \x01(\b:\x05falseR\vunmanagedAm\x12)\n" +
-	"\x0emaxAppAttempts\x18\b \x01(\x05:\x010R\x0emaxAppAttempts\x126\n" +
-	"\bresource\x18\t \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\bresource\x12.\n" +
+	"\x0emaxAppAttempts\x18\b \x01(\x05:\x010R\x0emaxAppAttempts\x12=\n" +
+	"\bresource\x18\t \x01(\v2!.howdah.hadoop.yarn.ResourceProtoR\bresource\x12.\n" +
 	"\x0fapplicationType\x18\n" +
 	" \x01(\t:\x04YARNR\x0fapplicationType\x12(\n" +
-	"\x0fapplicationTags\x18\f \x03(\tR\x0fapplicationTags\x12d\n" +
-	"\x1dam_container_resource_request\x18\x11 \x03(\v2!.hadoop.yarn.ResourceRequestProtoR\x1aamContainerResourceRequest\"\xe2\x02\n" +
+	"\x0fapplicationTags\x18\f \x03(\tR\x0fapplicationTags\x12k\n" +
+	"\x1dam_container_resource_request\x18\x11 \x03(\v2(.howdah.hadoop.yarn.ResourceRequestProtoR\x1aamContainerResourceRequest\"\xf7\x02\n" +
 	"#ApplicationResourceUsageReportProto\x12.\n" +
 	"\x13num_used_containers\x18\x01 \x01(\x05R\x11numUsedContainers\x126\n" +
-	"\x17num_reserved_containers\x18\x02 \x01(\x05R\x15numReservedContainers\x12A\n" +
-	"\x0eused_resources\x18\x03 \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\rusedResources\x12I\n" +
-	"\x12reserved_resources\x18\x04 \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\x11reservedResources\x12E\n" +
-	"\x10needed_resources\x18\x05 \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\x0fneededResources\"\xd1\b\n" +
-	"\x16ApplicationReportProto\x12E\n" +
-	"\rapplicationId\x18\x01 \x01(\v2\x1f.hadoop.yarn.ApplicationIdProtoR\rapplicationId\x12\x12\n" +
+	"\x17num_reserved_containers\x18\x02 \x01(\x05R\x15numReservedContainers\x12H\n" +
+	"\x0eused_resources\x18\x03 \x01(\v2!.howdah.hadoop.yarn.ResourceProtoR\rusedResources\x12P\n" +
+	"\x12reserved_resources\x18\x04 \x01(\v2!.howdah.hadoop.yarn.ResourceProtoR\x11reservedResources\x12L\n" +
+	"\x10needed_resources\x18\x05 \x01(\v2!.howdah.hadoop.yarn.ResourceProtoR\x0fneededResources\"\xfb\b\n" +
+	"\x16ApplicationReportProto\x12L\n" +
+	"\rapplicationId\x18\x01 \x01(\v2&.howdah.hadoop.yarn.ApplicationIdProtoR\rapplicationId\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
 	"\x05queue\x18\x03 \x01(\tR\x05queue\x12\x12\n" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x12\n" +
 	"\x04host\x18\x05 \x01(\tR\x04host\x12\x19\n" +
-	"\brpc_port\x18\x06 \x01(\x05R\arpcPort\x12\\\n" +
-	"\x16yarn_application_state\x18\b \x01(\x0e2&.hadoop.yarn.YarnApplicationStateProtoR\x14yarnApplicationState\x12 \n" +
+	"\brpc_port\x18\x06 \x01(\x05R\arpcPort\x12c\n" +
+	"\x16yarn_application_state\x18\b \x01(\x0e2-.howdah.hadoop.yarn.YarnApplicationStateProtoR\x14yarnApplicationState\x12 \n" +
 	"\vtrackingUrl\x18\t \x01(\tR\vtrackingUrl\x12%\n" +
 	"\vdiagnostics\x18\n" +
 	" \x01(\t:\x03N/AR\vdiagnostics\x12\x1c\n" +
 	"\tstartTime\x18\v \x01(\x03R\tstartTime\x12\x1e\n" +
 	"\n" +
 	"finishTime\x18\f \x01(\x03R\n" +
-	"finishTime\x12b\n" +
-	"\x18final_application_status\x18\r \x01(\x0e2(.hadoop.yarn.FinalApplicationStatusProtoR\x16finalApplicationStatus\x12^\n" +
-	"\x12app_resource_Usage\x18\x0e \x01(\v20.hadoop.yarn.ApplicationResourceUsageReportProtoR\x10appResourceUsage\x120\n" +
-	"\x13originalTrackingUrl\x18\x0f \x01(\tR\x13originalTrackingUrl\x12h\n" +
-	"\x1bcurrentApplicationAttemptId\x18\x10 \x01(\v2&.hadoop.yarn.ApplicationAttemptIdProtoR\x1bcurrentApplicationAttemptId\x12\x1a\n" +
+	"finishTime\x12i\n" +
+	"\x18final_application_status\x18\r \x01(\x0e2/.howdah.hadoop.yarn.FinalApplicationStatusProtoR\x16finalApplicationStatus\x12e\n" +
+	"\x12app_resource_Usage\x18\x0e \x01(\v27.howdah.hadoop.yarn.ApplicationResourceUsageReportProtoR\x10appResourceUsage\x120\n" +
+	"\x13originalTrackingUrl\x18\x0f \x01(\tR\x13originalTrackingUrl\x12o\n" +
+	"\x1bcurrentApplicationAttemptId\x18\x10 \x01(\v2-.howdah.hadoop.yarn.ApplicationAttemptIdProtoR\x1bcurrentApplicationAttemptId\x12\x1a\n" +
 	"\bprogress\x18\x11 \x01(\x02R\bprogress\x12(\n" +
 	"\x0fapplicationType\x18\x12 \x01(\tR\x0fapplicationType\x12(\n" +
-	"\x0fapplicationTags\x18\x14 \x03(\tR\x0fapplicationTags\x126\n" +
-	"\bpriority\x18\x17 \x01(\v2\x1a.hadoop.yarn.PriorityProtoR\bpriority\x12\x1e\n" +
+	"\x0fapplicationTags\x18\x14 \x03(\tR\x0fapplicationTags\x12=\n" +
+	"\bpriority\x18\x17 \x01(\v2!.howdah.hadoop.yarn.PriorityProtoR\bpriority\x12\x1e\n" +
 	"\n" +
 	"launchTime\x18\x1b \x01(\x03R\n" +
 	"launchTime\x12\x1e\n" +
@@ -2593,65 +2593,65 @@ const file_internal_hadoop_yarnpb_yarn_proto_rawDesc = "" +
 	"submitTime\x18\x1c \x01(\x03R\n" +
 	"submitTime\x12\x19\n" +
 	"\aversion\x18\xe8\a \x01(\x04R\aversion\x12;\n" +
-	"\tmapreduce\x18\xe9\a \x01(\v2\x1c.howdah.yarn.MapReduceStatusR\tmapreduce\"\xa3\x04\n" +
-	"\x1dApplicationAttemptReportProto\x12\\\n" +
-	"\x16application_attempt_id\x18\x01 \x01(\v2&.hadoop.yarn.ApplicationAttemptIdProtoR\x14applicationAttemptId\x12\x12\n" +
+	"\tmapreduce\x18\xe9\a \x01(\v2\x1c.howdah.yarn.MapReduceStatusR\tmapreduce\"\xb8\x04\n" +
+	"\x1dApplicationAttemptReportProto\x12c\n" +
+	"\x16application_attempt_id\x18\x01 \x01(\v2-.howdah.hadoop.yarn.ApplicationAttemptIdProtoR\x14applicationAttemptId\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x19\n" +
 	"\brpc_port\x18\x03 \x01(\x05R\arpcPort\x12!\n" +
 	"\ftracking_url\x18\x04 \x01(\tR\vtrackingUrl\x12%\n" +
-	"\vdiagnostics\x18\x05 \x01(\t:\x03N/AR\vdiagnostics\x12r\n" +
-	"\x1eyarn_application_attempt_state\x18\x06 \x01(\x0e2-.hadoop.yarn.YarnApplicationAttemptStateProtoR\x1byarnApplicationAttemptState\x12E\n" +
-	"\x0fam_container_id\x18\a \x01(\v2\x1d.hadoop.yarn.ContainerIdProtoR\ramContainerId\x122\n" +
+	"\vdiagnostics\x18\x05 \x01(\t:\x03N/AR\vdiagnostics\x12y\n" +
+	"\x1eyarn_application_attempt_state\x18\x06 \x01(\x0e24.howdah.hadoop.yarn.YarnApplicationAttemptStateProtoR\x1byarnApplicationAttemptState\x12L\n" +
+	"\x0fam_container_id\x18\a \x01(\v2$.howdah.hadoop.yarn.ContainerIdProtoR\ramContainerId\x122\n" +
 	"\x15original_tracking_url\x18\b \x01(\tR\x13originalTrackingUrl\x12\x1c\n" +
 	"\tstartTime\x18\t \x01(\x03R\tstartTime\x12\x1e\n" +
 	"\n" +
 	"finishTime\x18\n" +
 	" \x01(\x03R\n" +
-	"finishTime\"\xc3\x03\n" +
-	"\x0eContainerProto\x12-\n" +
-	"\x02id\x18\x01 \x01(\v2\x1d.hadoop.yarn.ContainerIdProtoR\x02id\x120\n" +
-	"\x06nodeId\x18\x02 \x01(\v2\x18.hadoop.yarn.NodeIdProtoR\x06nodeId\x12*\n" +
-	"\x11node_http_address\x18\x03 \x01(\tR\x0fnodeHttpAddress\x126\n" +
-	"\bresource\x18\x04 \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\bresource\x126\n" +
-	"\bpriority\x18\x05 \x01(\v2\x1a.hadoop.yarn.PriorityProtoR\bpriority\x12I\n" +
+	"finishTime\"\xdf\x03\n" +
+	"\x0eContainerProto\x124\n" +
+	"\x02id\x18\x01 \x01(\v2$.howdah.hadoop.yarn.ContainerIdProtoR\x02id\x127\n" +
+	"\x06nodeId\x18\x02 \x01(\v2\x1f.howdah.hadoop.yarn.NodeIdProtoR\x06nodeId\x12*\n" +
+	"\x11node_http_address\x18\x03 \x01(\tR\x0fnodeHttpAddress\x12=\n" +
+	"\bresource\x18\x04 \x01(\v2!.howdah.hadoop.yarn.ResourceProtoR\bresource\x12=\n" +
+	"\bpriority\x18\x05 \x01(\v2!.howdah.hadoop.yarn.PriorityProtoR\bpriority\x12I\n" +
 	"\x0fcontainer_token\x18\x06 \x01(\v2 .howdah.hadoop.common.TokenProtoR\x0econtainerToken\x126\n" +
 	"\x15allocation_request_id\x18\b \x01(\x03:\x02-1R\x13allocationRequestId\x12\x13\n" +
 	"\x04rack\x18\xe8\a \x01(\tR\x04rack\x12\x1c\n" +
-	"\thost_name\x18\xe9\a \x01(\tR\bhostName\"\x9b\x02\n" +
-	"\x14ContainerStatusProto\x12@\n" +
-	"\fcontainer_id\x18\x01 \x01(\v2\x1d.hadoop.yarn.ContainerIdProtoR\vcontainerId\x126\n" +
-	"\x05state\x18\x02 \x01(\x0e2 .hadoop.yarn.ContainerStateProtoR\x05state\x12%\n" +
+	"\thost_name\x18\xe9\a \x01(\tR\bhostName\"\xb0\x02\n" +
+	"\x14ContainerStatusProto\x12G\n" +
+	"\fcontainer_id\x18\x01 \x01(\v2$.howdah.hadoop.yarn.ContainerIdProtoR\vcontainerId\x12=\n" +
+	"\x05state\x18\x02 \x01(\x0e2'.howdah.hadoop.yarn.ContainerStateProtoR\x05state\x12%\n" +
 	"\vdiagnostics\x18\x03 \x01(\t:\x03N/AR\vdiagnostics\x12&\n" +
 	"\vexit_status\x18\x04 \x01(\x05:\x05-1000R\n" +
-	"exitStatus\x12:\n" +
+	"exitStatus\x12A\n" +
 	"\n" +
-	"capability\x18\x05 \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\n" +
-	"capability\"\xb5\x04\n" +
-	"\x14ContainerReportProto\x12@\n" +
-	"\fcontainer_id\x18\x01 \x01(\v2\x1d.hadoop.yarn.ContainerIdProtoR\vcontainerId\x126\n" +
-	"\bresource\x18\x02 \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\bresource\x121\n" +
-	"\anode_id\x18\x03 \x01(\v2\x18.hadoop.yarn.NodeIdProtoR\x06nodeId\x126\n" +
-	"\bpriority\x18\x04 \x01(\v2\x1a.hadoop.yarn.PriorityProtoR\bpriority\x12#\n" +
+	"capability\x18\x05 \x01(\v2!.howdah.hadoop.yarn.ResourceProtoR\n" +
+	"capability\"\xd8\x04\n" +
+	"\x14ContainerReportProto\x12G\n" +
+	"\fcontainer_id\x18\x01 \x01(\v2$.howdah.hadoop.yarn.ContainerIdProtoR\vcontainerId\x12=\n" +
+	"\bresource\x18\x02 \x01(\v2!.howdah.hadoop.yarn.ResourceProtoR\bresource\x128\n" +
+	"\anode_id\x18\x03 \x01(\v2\x1f.howdah.hadoop.yarn.NodeIdProtoR\x06nodeId\x12=\n" +
+	"\bpriority\x18\x04 \x01(\v2!.howdah.hadoop.yarn.PriorityProtoR\bpriority\x12#\n" +
 	"\rcreation_time\x18\x05 \x01(\x03R\fcreationTime\x12\x1f\n" +
 	"\vfinish_time\x18\x06 \x01(\x03R\n" +
 	"finishTime\x12.\n" +
 	"\x10diagnostics_info\x18\a \x01(\t:\x03N/AR\x0fdiagnosticsInfo\x12\x17\n" +
 	"\alog_url\x18\b \x01(\tR\x06logUrl\x122\n" +
-	"\x15container_exit_status\x18\t \x01(\x05R\x13containerExitStatus\x12I\n" +
+	"\x15container_exit_status\x18\t \x01(\x05R\x13containerExitStatus\x12P\n" +
 	"\x0fcontainer_state\x18\n" +
-	" \x01(\x0e2 .hadoop.yarn.ContainerStateProtoR\x0econtainerState\x12*\n" +
-	"\x11node_http_address\x18\v \x01(\tR\x0fnodeHttpAddress\"\xfd\x03\n" +
-	"\x0fNodeReportProto\x120\n" +
-	"\x06nodeId\x18\x01 \x01(\v2\x18.hadoop.yarn.NodeIdProtoR\x06nodeId\x12 \n" +
+	" \x01(\x0e2'.howdah.hadoop.yarn.ContainerStateProtoR\x0econtainerState\x12*\n" +
+	"\x11node_http_address\x18\v \x01(\tR\x0fnodeHttpAddress\"\x99\x04\n" +
+	"\x0fNodeReportProto\x127\n" +
+	"\x06nodeId\x18\x01 \x01(\v2\x1f.howdah.hadoop.yarn.NodeIdProtoR\x06nodeId\x12 \n" +
 	"\vhttpAddress\x18\x02 \x01(\tR\vhttpAddress\x12\x1a\n" +
-	"\brackName\x18\x03 \x01(\tR\brackName\x12.\n" +
-	"\x04used\x18\x04 \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\x04used\x12:\n" +
+	"\brackName\x18\x03 \x01(\tR\brackName\x125\n" +
+	"\x04used\x18\x04 \x01(\v2!.howdah.hadoop.yarn.ResourceProtoR\x04used\x12A\n" +
 	"\n" +
-	"capability\x18\x05 \x01(\v2\x1a.hadoop.yarn.ResourceProtoR\n" +
+	"capability\x18\x05 \x01(\v2!.howdah.hadoop.yarn.ResourceProtoR\n" +
 	"capability\x12$\n" +
-	"\rnumContainers\x18\x06 \x01(\x05R\rnumContainers\x12:\n" +
+	"\rnumContainers\x18\x06 \x01(\x05R\rnumContainers\x12A\n" +
 	"\n" +
-	"node_state\x18\a \x01(\x0e2\x1b.hadoop.yarn.NodeStateProtoR\tnodeState\x12#\n" +
+	"node_state\x18\a \x01(\x0e2\".howdah.hadoop.yarn.NodeStateProtoR\tnodeState\x12#\n" +
 	"\rhealth_report\x18\b \x01(\tR\fhealthReport\x125\n" +
 	"\x17last_health_report_time\x18\t \x01(\x03R\x14lastHealthReportTime\x12\x1c\n" +
 	"\thost_name\x18\xe8\a \x01(\tR\bhostName\x122\n" +
@@ -2741,90 +2741,90 @@ func file_internal_hadoop_yarnpb_yarn_proto_rawDescGZIP() []byte {
 var file_internal_hadoop_yarnpb_yarn_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
 var file_internal_hadoop_yarnpb_yarn_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_internal_hadoop_yarnpb_yarn_proto_goTypes = []any{
-	(LocalResourceTypeProto)(0),                 // 0: hadoop.yarn.LocalResourceTypeProto
-	(LocalResourceVisibilityProto)(0),           // 1: hadoop.yarn.LocalResourceVisibilityProto
-	(YarnApplicationStateProto)(0),              // 2: hadoop.yarn.YarnApplicationStateProto
-	(FinalApplicationStatusProto)(0),            // 3: hadoop.yarn.FinalApplicationStatusProto
-	(YarnApplicationAttemptStateProto)(0),       // 4: hadoop.yarn.YarnApplicationAttemptStateProto
-	(ContainerStateProto)(0),                    // 5: hadoop.yarn.ContainerStateProto
-	(NodeStateProto)(0),                         // 6: hadoop.yarn.NodeStateProto
-	(*ApplicationIdProto)(nil),                  // 7: hadoop.yarn.ApplicationIdProto
-	(*ApplicationAttemptIdProto)(nil),           // 8: hadoop.yarn.ApplicationAttemptIdProto
-	(*ContainerIdProto)(nil),                    // 9: hadoop.yarn.ContainerIdProto
-	(*NodeIdProto)(nil),                         // 10: hadoop.yarn.NodeIdProto
-	(*ResourceProto)(nil),                       // 11: hadoop.yarn.ResourceProto
-	(*PriorityProto)(nil),                       // 12: hadoop.yarn.PriorityProto
-	(*StringStringMapProto)(nil),                // 13: hadoop.yarn.StringStringMapProto
-	(*StringBytesMapProto)(nil),                 // 14: hadoop.yarn.StringBytesMapProto
-	(*URLProto)(nil),                            // 15: hadoop.yarn.URLProto
-	(*LocalResourceProto)(nil),                  // 16: hadoop.yarn.LocalResourceProto
-	(*StringLocalResourceMapProto)(nil),         // 17: hadoop.yarn.StringLocalResourceMapProto
-	(*ContainerLaunchContextProto)(nil),         // 18: hadoop.yarn.ContainerLaunchContextProto
-	(*ResourceRequestProto)(nil),                // 19: hadoop.yarn.ResourceRequestProto
-	(*ResourceBlacklistRequestProto)(nil),       // 20: hadoop.yarn.ResourceBlacklistRequestProto
-	(*ApplicationSubmissionContextProto)(nil),   // 21: hadoop.yarn.ApplicationSubmissionContextProto
-	(*ApplicationResourceUsageReportProto)(nil), // 22: hadoop.yarn.ApplicationResourceUsageReportProto
-	(*ApplicationReportProto)(nil),              // 23: hadoop.yarn.ApplicationReportProto
-	(*ApplicationAttemptReportProto)(nil),       // 24: hadoop.yarn.ApplicationAttemptReportProto
-	(*ContainerProto)(nil),                      // 25: hadoop.yarn.ContainerProto
-	(*ContainerStatusProto)(nil),                // 26: hadoop.yarn.ContainerStatusProto
-	(*ContainerReportProto)(nil),                // 27: hadoop.yarn.ContainerReportProto
-	(*NodeReportProto)(nil),                     // 28: hadoop.yarn.NodeReportProto
-	(*YarnClusterMetricsProto)(nil),             // 29: hadoop.yarn.YarnClusterMetricsProto
-	(*SerializedExceptionProto)(nil),            // 30: hadoop.yarn.SerializedExceptionProto
+	(LocalResourceTypeProto)(0),                 // 0: howdah.hadoop.yarn.LocalResourceTypeProto
+	(LocalResourceVisibilityProto)(0),           // 1: howdah.hadoop.yarn.LocalResourceVisibilityProto
+	(YarnApplicationStateProto)(0),              // 2: howdah.hadoop.yarn.YarnApplicationStateProto
+	(FinalApplicationStatusProto)(0),            // 3: howdah.hadoop.yarn.FinalApplicationStatusProto
+	(YarnApplicationAttemptStateProto)(0),       // 4: howdah.hadoop.yarn.YarnApplicationAttemptStateProto
+	(ContainerStateProto)(0),                    // 5: howdah.hadoop.yarn.ContainerStateProto
+	(NodeStateProto)(0),                         // 6: howdah.hadoop.yarn.NodeStateProto
+	(*ApplicationIdProto)(nil),                  // 7: howdah.hadoop.yarn.ApplicationIdProto
+	(*ApplicationAttemptIdProto)(nil),           // 8: howdah.hadoop.yarn.ApplicationAttemptIdProto
+	(*ContainerIdProto)(nil),                    // 9: howdah.hadoop.yarn.ContainerIdProto
+	(*NodeIdProto)(nil),                         // 10: howdah.hadoop.yarn.NodeIdProto
+	(*ResourceProto)(nil),                       // 11: howdah.hadoop.yarn.ResourceProto
+	(*PriorityProto)(nil),                       // 12: howdah.hadoop.yarn.PriorityProto
+	(*StringStringMapProto)(nil),                // 13: howdah.hadoop.yarn.StringStringMapProto
+	(*StringBytesMapProto)(nil),                 // 14: howdah.hadoop.yarn.StringBytesMapProto
+	(*URLProto)(nil),                            // 15: howdah.hadoop.yarn.URLProto
+	(*LocalResourceProto)(nil),                  // 16: howdah.hadoop.yarn.LocalResourceProto
+	(*StringLocalResourceMapProto)(nil),         // 17: howdah.hadoop.yarn.StringLocalResourceMapProto
+	(*ContainerLaunchContextProto)(nil),         // 18: howdah.hadoop.yarn.ContainerLaunchContextProto
+	(*ResourceRequestProto)(nil),                // 19: howdah.hadoop.yarn.ResourceRequestProto
+	(*ResourceBlacklistRequestProto)(nil),       // 20: howdah.hadoop.yarn.ResourceBlacklistRequestProto
+	(*ApplicationSubmissionContextProto)(nil),   // 21: howdah.hadoop.yarn.ApplicationSubmissionContextProto
+	(*ApplicationResourceUsageReportProto)(nil), // 22: howdah.hadoop.yarn.ApplicationResourceUsageReportProto
+	(*ApplicationReportProto)(nil),              // 23: howdah.hadoop.yarn.ApplicationReportProto
+	(*ApplicationAttemptReportProto)(nil),       // 24: howdah.hadoop.yarn.ApplicationAttemptReportProto
+	(*ContainerProto)(nil),                      // 25: howdah.hadoop.yarn.ContainerProto
+	(*ContainerStatusProto)(nil),                // 26: howdah.hadoop.yarn.ContainerStatusProto
+	(*ContainerReportProto)(nil),                // 27: howdah.hadoop.yarn.ContainerReportProto
+	(*NodeReportProto)(nil),                     // 28: howdah.hadoop.yarn.NodeReportProto
+	(*YarnClusterMetricsProto)(nil),             // 29: howdah.hadoop.yarn.YarnClusterMetricsProto
+	(*SerializedExceptionProto)(nil),            // 30: howdah.hadoop.yarn.SerializedExceptionProto
 	(*MapReduceStatus)(nil),                     // 31: howdah.yarn.MapReduceStatus
 	(*commonpb.TokenProto)(nil),                 // 32: howdah.hadoop.common.TokenProto
 	(*Platform)(nil),                            // 33: howdah.yarn.Platform
 }
 var file_internal_hadoop_yarnpb_yarn_proto_depIdxs = []int32{
-	7,  // 0: hadoop.yarn.ApplicationAttemptIdProto.application_id:type_name -> hadoop.yarn.ApplicationIdProto
-	7,  // 1: hadoop.yarn.ContainerIdProto.app_id:type_name -> hadoop.yarn.ApplicationIdProto
-	8,  // 2: hadoop.yarn.ContainerIdProto.app_attempt_id:type_name -> hadoop.yarn.ApplicationAttemptIdProto
-	15, // 3: hadoop.yarn.LocalResourceProto.resource:type_name -> hadoop.yarn.URLProto
-	0,  // 4: hadoop.yarn.LocalResourceProto.type:type_name -> hadoop.yarn.LocalResourceTypeProto
-	1,  // 5: hadoop.yarn.LocalResourceProto.visibility:type_name -> hadoop.yarn.LocalResourceVisibilityProto
-	16, // 6: hadoop.yarn.StringLocalResourceMapProto.value:type_name -> hadoop.yarn.LocalResourceProto
-	17, // 7: hadoop.yarn.ContainerLaunchContextProto.localResources:type_name -> hadoop.yarn.StringLocalResourceMapProto
-	14, // 8: hadoop.yarn.ContainerLaunchContextProto.service_data:type_name -> hadoop.yarn.StringBytesMapProto
-	13, // 9: hadoop.yarn.ContainerLaunchContextProto.environment:type_name -> hadoop.yarn.StringStringMapProto
-	12, // 10: hadoop.yarn.ResourceRequestProto.priority:type_name -> hadoop.yarn.PriorityProto
-	11, // 11: hadoop.yarn.ResourceRequestProto.capability:type_name -> hadoop.yarn.ResourceProto
-	7,  // 12: hadoop.yarn.ApplicationSubmissionContextProto.application_id:type_name -> hadoop.yarn.ApplicationIdProto
-	12, // 13: hadoop.yarn.ApplicationSubmissionContextProto.priority:type_name -> hadoop.yarn.PriorityProto
-	18, // 14: hadoop.yarn.ApplicationSubmissionContextProto.am_container_spec:type_name -> hadoop.yarn.ContainerLaunchContextProto
-	11, // 15: hadoop.yarn.ApplicationSubmissionContextProto.resource:type_name -> hadoop.yarn.ResourceProto
-	19, // 16: hadoop.yarn.ApplicationSubmissionContextProto.am_container_resource_request:type_name -> hadoop.yarn.ResourceRequestProto
-	11, // 17: hadoop.yarn.ApplicationResourceUsageReportProto.used_resources:type_name -> hadoop.yarn.ResourceProto
-	11, // 18: hadoop.yarn.ApplicationResourceUsageReportProto.reserved_resources:type_name -> hadoop.yarn.ResourceProto
-	11, // 19: hadoop.yarn.ApplicationResourceUsageReportProto.needed_resources:type_name -> hadoop.yarn.ResourceProto
-	7,  // 20: hadoop.yarn.ApplicationReportProto.applicationId:type_name -> hadoop.yarn.ApplicationIdProto
-	2,  // 21: hadoop.yarn.ApplicationReportProto.yarn_application_state:type_name -> hadoop.yarn.YarnApplicationStateProto
-	3,  // 22: hadoop.yarn.ApplicationReportProto.final_application_status:type_name -> hadoop.yarn.FinalApplicationStatusProto
-	22, // 23: hadoop.yarn.ApplicationReportProto.app_resource_Usage:type_name -> hadoop.yarn.ApplicationResourceUsageReportProto
-	8,  // 24: hadoop.yarn.ApplicationReportProto.currentApplicationAttemptId:type_name -> hadoop.yarn.ApplicationAttemptIdProto
-	12, // 25: hadoop.yarn.ApplicationReportProto.priority:type_name -> hadoop.yarn.PriorityProto
-	31, // 26: hadoop.yarn.ApplicationReportProto.mapreduce:type_name -> howdah.yarn.MapReduceStatus
-	8,  // 27: hadoop.yarn.ApplicationAttemptReportProto.application_attempt_id:type_name -> hadoop.yarn.ApplicationAttemptIdProto
-	4,  // 28: hadoop.yarn.ApplicationAttemptReportProto.yarn_application_attempt_state:type_name -> hadoop.yarn.YarnApplicationAttemptStateProto
-	9,  // 29: hadoop.yarn.ApplicationAttemptReportProto.am_container_id:type_name -> hadoop.yarn.ContainerIdProto
-	9,  // 30: hadoop.yarn.ContainerProto.id:type_name -> hadoop.yarn.ContainerIdProto
-	10, // 31: hadoop.yarn.ContainerProto.nodeId:type_name -> hadoop.yarn.NodeIdProto
-	11, // 32: hadoop.yarn.ContainerProto.resource:type_name -> hadoop.yarn.ResourceProto
-	12, // 33: hadoop.yarn.ContainerProto.priority:type_name -> hadoop.yarn.PriorityProto
-	32, // 34: hadoop.yarn.ContainerProto.container_token:type_name -> howdah.hadoop.common.TokenProto
-	9,  // 35: hadoop.yarn.ContainerStatusProto.container_id:type_name -> hadoop.yarn.ContainerIdProto
-	5,  // 36: hadoop.yarn.ContainerStatusProto.state:type_name -> hadoop.yarn.ContainerStateProto
-	11, // 37: hadoop.yarn.ContainerStatusProto.capability:type_name -> hadoop.yarn.ResourceProto
-	9,  // 38: hadoop.yarn.ContainerReportProto.container_id:type_name -> hadoop.yarn.ContainerIdProto
-	11, // 39: hadoop.yarn.ContainerReportProto.resource:type_name -> hadoop.yarn.ResourceProto
-	10, // 40: hadoop.yarn.ContainerReportProto.node_id:type_name -> hadoop.yarn.NodeIdProto
-	12, // 41: hadoop.yarn.ContainerReportProto.priority:type_name -> hadoop.yarn.PriorityProto
-	5,  // 42: hadoop.yarn.ContainerReportProto.container_state:type_name -> hadoop.yarn.ContainerStateProto
-	10, // 43: hadoop.yarn.NodeReportProto.nodeId:type_name -> hadoop.yarn.NodeIdProto
-	11, // 44: hadoop.yarn.NodeReportProto.used:type_name -> hadoop.yarn.ResourceProto
-	11, // 45: hadoop.yarn.NodeReportProto.capability:type_name -> hadoop.yarn.ResourceProto
-	6,  // 46: hadoop.yarn.NodeReportProto.node_state:type_name -> hadoop.yarn.NodeStateProto
-	33, // 47: hadoop.yarn.NodeReportProto.platform:type_name -> howdah.yarn.Platform
+	7,  // 0: howdah.hadoop.yarn.ApplicationAttemptIdProto.application_id:type_name -> howdah.hadoop.yarn.ApplicationIdProto
+	7,  // 1: howdah.hadoop.yarn.ContainerIdProto.app_id:type_name -> howdah.hadoop.yarn.ApplicationIdProto
+	8,  // 2: howdah.hadoop.yarn.ContainerIdProto.app_attempt_id:type_name -> howdah.hadoop.yarn.ApplicationAttemptIdProto
+	15, // 3: howdah.hadoop.yarn.LocalResourceProto.resource:type_name -> howdah.hadoop.yarn.URLProto
+	0,  // 4: howdah.hadoop.yarn.LocalResourceProto.type:type_name -> howdah.hadoop.yarn.LocalResourceTypeProto
+	1,  // 5: howdah.hadoop.yarn.LocalResourceProto.visibility:type_name -> howdah.hadoop.yarn.LocalResourceVisibilityProto
+	16, // 6: howdah.hadoop.yarn.StringLocalResourceMapProto.value:type_name -> howdah.hadoop.yarn.LocalResourceProto
+	17, // 7: howdah.hadoop.yarn.ContainerLaunchContextProto.localResources:type_name -> howdah.hadoop.yarn.StringLocalResourceMapProto
+	14, // 8: howdah.hadoop.yarn.ContainerLaunchContextProto.service_data:type_name -> howdah.hadoop.yarn.StringBytesMapProto
+	13, // 9: howdah.hadoop.yarn.ContainerLaunchContextProto.environment:type_name -> howdah.hadoop.yarn.StringStringMapProto
+	12, // 10: howdah.hadoop.yarn.ResourceRequestProto.priority:type_name -> howdah.hadoop.yarn.PriorityProto
+	11, // 11: howdah.hadoop.yarn.ResourceRequestProto.capability:type_name -> howdah.hadoop.yarn.ResourceProto
+	7,  // 12: howdah.hadoop.yarn.ApplicationSubmissionContextProto.application_id:type_name -> howdah.hadoop.yarn.ApplicationIdProto
+	12, // 13: howdah.hadoop.yarn.ApplicationSubmissionContextProto.priority:type_name -> howdah.hadoop.yarn.PriorityProto
+	18, // 14: howdah.hadoop.yarn.ApplicationSubmissionContextProto.am_container_spec:type_name -> howdah.hadoop.yarn.ContainerLaunchContextProto
+	11, // 15: howdah.hadoop.yarn.ApplicationSubmissionContextProto.resource:type_name -> howdah.hadoop.yarn.ResourceProto
+	19, // 16: howdah.hadoop.yarn.ApplicationSubmissionContextProto.am_container_resource_request:type_name -> howdah.hadoop.yarn.ResourceRequestProto
+	11, // 17: howdah.hadoop.yarn.ApplicationResourceUsageReportProto.used_resources:type_name -> howdah.hadoop.yarn.ResourceProto
+	11, // 18: howdah.hadoop.yarn.ApplicationResourceUsageReportProto.reserved_resources:type_name -> howdah.hadoop.yarn.ResourceProto
+	11, // 19: howdah.hadoop.yarn.ApplicationResourceUsageReportProto.needed_resources:type_name -> howdah.hadoop.yarn.ResourceProto
+	7,  // 20: howdah.hadoop.yarn.ApplicationReportProto.applicationId:type_name -> howdah.hadoop.yarn.ApplicationIdProto
+	2,  // 21: howdah.hadoop.yarn.ApplicationReportProto.yarn_application_state:type_name -> howdah.hadoop.yarn.YarnApplicationStateProto
+	3,  // 22: howdah.hadoop.yarn.ApplicationReportProto.final_application_status:type_name -> howdah.hadoop.yarn.FinalApplicationStatusProto
+	22, // 23: howdah.hadoop.yarn.ApplicationReportProto.app_resource_Usage:type_name -> howdah.hadoop.yarn.ApplicationResourceUsageReportProto
+	8,  // 24: howdah.hadoop.yarn.ApplicationReportProto.currentApplicationAttemptId:type_name -> howdah.hadoop.yarn.ApplicationAttemptIdProto
+	12, // 25: howdah.hadoop.yarn.ApplicationReportProto.priority:type_name -> howdah.hadoop.yarn.PriorityProto
+	31, // 26: howdah.hadoop.yarn.ApplicationReportProto.mapreduce:type_name -> howdah.yarn.MapReduceStatus
+	8,  // 27: howdah.hadoop.yarn.ApplicationAttemptReportProto.application_attempt_id:type_name -> howdah.hadoop.yarn.ApplicationAttemptIdProto
+	4,  // 28: howdah.hadoop.yarn.ApplicationAttemptReportProto.yarn_application_attempt_state:type_name -> howdah.hadoop.yarn.YarnApplicationAttemptStateProto
+	9,  // 29: howdah.hadoop.yarn.ApplicationAttemptReportProto.am_container_id:type_name -> howdah.hadoop.yarn.ContainerIdProto
+	9,  // 30: howdah.hadoop.yarn.ContainerProto.id:type_name -> howdah.hadoop.yarn.ContainerIdProto
+	10, // 31: howdah.hadoop.yarn.ContainerProto.nodeId:type_name -> howdah.hadoop.yarn.NodeIdProto
+	11, // 32: howdah.hadoop.yarn.ContainerProto.resource:type_name -> howdah.hadoop.yarn.ResourceProto
+	12, // 33: howdah.hadoop.yarn.ContainerProto.priority:type_name -> howdah.hadoop.yarn.PriorityProto
+	32, // 34: howdah.hadoop.yarn.ContainerProto.container_token:type_name -> howdah.hadoop.common.TokenProto
+	9,  // 35: howdah.hadoop.yarn.ContainerStatusProto.container_id:type_name -> howdah.hadoop.yarn.ContainerIdProto
+	5,  // 36: howdah.hadoop.yarn.ContainerStatusProto.state:type_name -> howdah.hadoop.yarn.ContainerStateProto
+	11, // 37: howdah.hadoop.yarn.ContainerStatusProto.capability:type_name -> howdah.hadoop.yarn.ResourceProto
+	9,  // 38: howdah.hadoop.yarn.ContainerReportProto.container_id:type_name -> howdah.hadoop.yarn.ContainerIdProto
+	11, // 39: howdah.hadoop.yarn.ContainerReportProto.resource:type_name -> howdah.hadoop.yarn.ResourceProto
+	10, // 40: howdah.hadoop.yarn.ContainerReportProto.node_id:type_name -> howdah.hadoop.yarn.NodeIdProto
+	12, // 41: howdah.hadoop.yarn.ContainerReportProto.priority:type_name -> howdah.hadoop.yarn.PriorityProto
+	5,  // 42: howdah.hadoop.yarn.ContainerReportProto.container_state:type_name -> howdah.hadoop.yarn.ContainerStateProto
+	10, // 43: howdah.hadoop.yarn.NodeReportProto.nodeId:type_name -> howdah.hadoop.yarn.NodeIdProto
+	11, // 44: howdah.hadoop.yarn.NodeReportProto.used:type_name -> howdah.hadoop.yarn.ResourceProto
+	11, // 45: howdah.hadoop.yarn.NodeReportProto.capability:type_name -> howdah.hadoop.yarn.ResourceProto
+	6,  // 46: howdah.hadoop.yarn.NodeReportProto.node_state:type_name -> howdah.hadoop.yarn.NodeStateProto
+	33, // 47: howdah.hadoop.yarn.NodeReportProto.platform:type_name -> howdah.yarn.Platform
 	48, // [48:48] is the sub-list for method output_type
 	48, // [48:48] is the sub-list for method input_type
 	48, // [48:48] is the sub-list for extension type_name
