@@ -15,7 +15,9 @@ import (
 
 	"github.com/howdah-project/howdah/hdfs"
 	"github.com/howdah-project/howdah/internal/jobs"
+	"github.com/howdah-project/howdah/internal/yarn"
 	"github.com/howdah-project/howdah/mapreduce"
+	"github.com/howdah-project/howdah/mapreduce/internal/staging"
 )
 
 const pidsVariable = "TEST_PIDS"
@@ -129,6 +131,7 @@ func TestJobs(t *testing.T) {
 		for want, edit := range map[string]func(*mapreduce.Options){
 			"/nothing does not exist":      func(o *mapreduce.Options) { o.Inputs = append(o.Inputs, "/nothing") },
 			"/no*ing matches no file":      func(o *mapreduce.Options) { o.Inputs[0] = "/no*ing" },
+			"a brace is not closed":        func(o *mapreduce.Options) { o.Inputs[0] = "/{a" },
 			"its format is bz2":            func(o *mapreduce.Options) { o.Inputs[0] += "/_b.bz2" },
 			"/in already exists":           func(o *mapreduce.Options) { o.Output = r.dir + "/in" },
 			"/in/a":                        func(o *mapreduce.Options) { o.Output = r.dir + "/in/a/out" },
@@ -145,6 +148,39 @@ func TestJobs(t *testing.T) {
 		r.fail(r.submit(&mapreduce.Job{Name: "stranger", Map: label.Map}, r.options(0)), `a job named "stranger" to mapreduce.Main`)
 		r.write("in/table", "PAR1\x15\x00")
 		r.fail(r.submit(jobs.WordCount(), r.options(1)), "map task 0 failed on host1", "/in/table: its format is Parquet")
+	})
+
+	c.run(t, "only the latest ApplicationMaster commits", func(r trial) {
+		ctx, session := r.t.Context(), check(staging.Connect(r.confDir, r.tokenFile))
+		defer session.Files.Close()
+		r.write("in/a", "")
+		plan := &staging.Plan{Output: r.dir + "/out"}
+		check(0, session.Stage(ctx, plan, r.dir, yarn.AppID{}))
+		accept := func(o *staging.Output, part string) error {
+			check(0, r.files.WriteFile(ctx, plan.Draft(part), nil, hdfs.CreateOptions{}))
+			return o.Accept(ctx, plan.Draft(part), part)
+		}
+		first := check(session.TakeOver(ctx, plan, 1))
+		check(0, accept(first, "early"))
+		third := check(session.TakeOver(ctx, plan, 3))
+		if _, err := session.TakeOver(ctx, plan, 2); err == nil || accept(first, "late") == nil || first.Commit(ctx) == nil {
+			r.t.Error("a replaced attempt kept some of its power")
+		}
+		check(0, accept(third, "part"))
+		check(0, third.Commit(ctx))
+		if fourth := check(session.TakeOver(ctx, plan, 4)); !fourth.Committed || r.list("out") != "_SUCCESS part" {
+			r.t.Errorf("the output has %s, and is known as committed: %v", r.list("out"), fourth.Committed)
+		}
+	})
+
+	c.run(t, "sample", func(r trial) {
+		check(0, jobs.Sample(r.t.Context(), r.confDir, r.tokenFile))
+		r.dir = r.files.Home() + "/samples"
+		names := strings.Fields(r.list(""))
+		if blocks := check(r.files.Blocks(r.t.Context(), "samples/text.txt")); len(blocks) != 12 || len(names) != 2 ||
+			r.list(names[1]) != "_SUCCESS part-r-00000 part-r-00001 part-r-00002" {
+			r.t.Errorf("the text has %d blocks, in a folder with %v", len(blocks), names)
+		}
 	})
 
 	c.run(t, "the executable is stored once", func(r trial) {

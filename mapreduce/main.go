@@ -3,6 +3,7 @@ package mapreduce
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -49,6 +50,7 @@ func serve(role string, jobs []*Job) error {
 	if role == umbilical.Worker {
 		return worker.Run(context.Background(), session, id, programs)
 	}
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	return master.Run(ctx, session, id, func(name string) bool { _, ok := programs[name]; return ok })

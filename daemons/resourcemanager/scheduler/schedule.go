@@ -148,7 +148,7 @@ func (s *Scheduler) Waiting(a *App) string {
 		why = "ApplicationMasters already hold their half of the cluster"
 	case limit == queueMasters:
 		why = fmt.Sprintf("ApplicationMasters already hold their half of queue %s", a.queue.Name)
-	case limit == queueMaximum:
+	case limit == queueMaximum && a.queue.MaxCapacity < 100:
 		why = fmt.Sprintf("queue %s is at its limit of %v", a.queue.Name, s.Limit(a.queue))
 	case d.strict || len(a.shunned) > 0:
 		why = "no node that it accepts has that much free"
