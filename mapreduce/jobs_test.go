@@ -52,7 +52,7 @@ func text(blocks int) string {
 func zipped(text string) string {
 	var b bytes.Buffer
 	z := gzip.NewWriter(&b)
-	z.Write([]byte(text))
+	_, _ = z.Write([]byte(text))
 	z.Close()
 	return b.String()
 }

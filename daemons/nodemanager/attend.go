@@ -42,7 +42,7 @@ func (m *manager) converse(ctx context.Context, client computepb.NodeServiceClie
 	if err != nil {
 		return err
 	}
-	defer stream.CloseResponse()
+	defer func() { _ = stream.CloseResponse() }()
 	var sending sync.WaitGroup
 	defer sending.Wait()
 	defer cancel()
@@ -63,7 +63,7 @@ func (m *manager) converse(ctx context.Context, client computepb.NodeServiceClie
 
 // report sends statuses until the stream fails, of which Receive then tells.
 func (m *manager) report(ctx context.Context, stream *managerStream) {
-	defer stream.CloseRequest()
+	defer func() { _ = stream.CloseRequest() }()
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
 	status := m.status(true)

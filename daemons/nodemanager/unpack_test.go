@@ -18,7 +18,7 @@ func zipOf(names ...string) []byte {
 	z := zip.NewWriter(&b)
 	for _, name := range names {
 		w, _ := z.Create(name)
-		w.Write([]byte(name))
+		_, _ = w.Write([]byte(name))
 	}
 	z.Close()
 	return b.Bytes()
@@ -28,7 +28,7 @@ func tarOf(headers ...tar.Header) []byte {
 	var b bytes.Buffer
 	w := tar.NewWriter(&b)
 	for _, h := range headers {
-		w.WriteHeader(&h)
+		_ = w.WriteHeader(&h)
 	}
 	w.Close()
 	return b.Bytes()
@@ -56,7 +56,7 @@ func TestUnpack(t *testing.T) {
 		{"a.tgz", archive, []byte("this is not gzip"), "invalid header"},
 	} {
 		dir := t.TempDir()
-		os.Mkdir(filepath.Join(dir, "entry"), 0o700)
+		_ = os.Mkdir(filepath.Join(dir, "entry"), 0o700)
 		root, err := os.OpenRoot(filepath.Join(dir, "entry"))
 		if err != nil {
 			t.Fatal(err)
@@ -65,7 +65,7 @@ func TestUnpack(t *testing.T) {
 		err = unpacker{root, scratch{dirs: []string{dir}, small: true}}.localize(c.name, bytes.NewReader(c.data), resource)
 		root.Close()
 		var files []string
-		fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, _ error) error {
+		_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, _ error) error {
 			if !entry.IsDir() {
 				files = append(files, path)
 			}

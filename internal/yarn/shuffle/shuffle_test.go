@@ -35,9 +35,9 @@ func TestFetch(t *testing.T) {
 	const attempt = "attempt_1_0001_m_000000_0"
 	dir, app, key := t.TempDir(), yarn.AppID{Timestamp: 1, Sequence: 1}, []byte("key")
 	data := make([]byte, 300_000)
-	rand.NewChaCha8([32]byte{}).Read(data)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	for name, content := range map[string][]byte{DataPath(attempt): data, IndexPath(attempt): Index([]int64{100, 300_000, 400_000})} {
-		os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700)
+		_ = os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700)
 		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
 			t.Fatal(err)
 		}

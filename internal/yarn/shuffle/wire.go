@@ -60,7 +60,7 @@ func readIndex(index []byte, partition int) (extent, error) {
 // sign is the hash of Hadoop's SecureShuffleUtils.
 func sign(key []byte, text string) string {
 	mac := hmac.New(sha1.New, key)
-	io.WriteString(mac, text)
+	mac.Write([]byte(text))
 	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }
 

@@ -35,7 +35,7 @@ func readAll(name, data string, chunk, buffer int) ([]string, error) {
 func zipped(text string) string {
 	var b bytes.Buffer
 	z := gzip.NewWriter(&b)
-	z.Write([]byte(text))
+	_, _ = z.Write([]byte(text))
 	z.Close()
 	return b.String()
 }

@@ -25,7 +25,7 @@ func concat(_, acc, value []byte) []byte { return append(acc, value...) }
 func randomKey(rng *rand.Rand) string {
 	key := strings.Repeat("p", []int{0, 0, 0, 6, 7, 14, 150, 300}[rng.IntN(8)])
 	for range rng.IntN(4) {
-		key += string("\x00a\xff"[rng.IntN(3):][:1])
+		key += "\x00a\xff"[rng.IntN(3):][:1]
 	}
 	return key
 }
@@ -178,7 +178,7 @@ func benchmark(b *testing.B, job Job, keys []byte, size int, value []byte) {
 
 func BenchmarkSort(b *testing.B) {
 	keys := make([]byte, 1_300_000*100)
-	rand.NewChaCha8([32]byte{}).Read(keys)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(keys)
 	benchmark(b, Job{}, keys, 100, nil)
 }
 
