@@ -1,14 +1,23 @@
 package hdfs_test
 
 import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/howdah-project/howdah/daemons/datanode"
 	"github.com/howdah-project/howdah/hdfs"
 	"github.com/howdah-project/howdah/internal/api"
+	"github.com/howdah-project/howdah/internal/daemon/daemontest"
 )
 
 func TestAWriteOutlivesEachDataNodeOfItsPipeline(t *testing.T) {
@@ -137,5 +146,98 @@ func TestDamageIsNeverReturned(t *testing.T) {
 	flip(t, c.dataFiles(c.blocks("/f")[0])[0], 1999)
 	if got, err := c.ReadFile(c.ctx, "/f"); err == nil || !strings.Contains(err.Error(), "checksum mismatch at byte 1536") {
 		t.Errorf("got %d bytes, %v", len(got), err)
+	}
+}
+
+func TestANodeThatFailsSetUpIsLeftOut(t *testing.T) {
+	c := start(t, 4)
+	// Its disk takes no new replica, which its NameNodes cannot know.
+	pools, err := filepath.Glob(c.Spec.Host("host2").DataDirs[0] + "/*/*/incoming")
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(filepath.Dir(pools[0]), "000"), nil, 0o600))
+	want := content(1000)
+	for i := range 12 {
+		name := fmt.Sprint("/", i)
+		must(t, c.WriteFile(c.ctx, name, want, smallBlocks))
+		if holders := c.holders(c.blocks(name)[0]); len(holders) != 3 || slices.Contains(holders, "host2") {
+			t.Errorf("%s is on %v", name, holders)
+		}
+	}
+}
+
+func TestAWriteOutlivesARestartOfItsOnlyDataNode(t *testing.T) {
+	c := start(t, 1)
+	want := content(2000)
+	w := c.create("/f", smallBlocks)
+	c.write(w, want[:700])
+	must(t, w.Flush())
+	c.Stop("host1", api.DataNode)
+	c.Start(api.DataNode, datanode.Run)
+	c.write(w, want[700:])
+	must(t, w.Close())
+	c.wantContent("/f", want)
+}
+
+func TestANodeThatFailedOneBlockGetsTheNext(t *testing.T) {
+	c := start(t, 3)
+	want := content(blockSize + 10)
+	w := c.create("/f", smallBlocks)
+	c.write(w, want[:10])
+	must(t, w.Flush())
+	c.Stop("host2", api.DataNode)
+	c.write(w, want[10:blockSize])
+	c.StartOn("host2", api.DataNode, datanode.Run)
+	must(t, c.WriteFile(c.ctx, "/probe", want[:10], smallBlocks))
+	c.awaitReplicas("/probe", want[:10], 3) // The NameNode uses the node again.
+	c.write(w, want[blockSize:])
+	must(t, w.Flush())
+	if holders := c.holders(c.blocks("/f")[1]); len(holders) != 3 {
+		t.Errorf("the second block went to %v", holders)
+	}
+}
+
+func TestWritersOutliveRollingRestarts(t *testing.T) {
+	c := start(t, 3)
+	want := content(2 * blockSize)
+	var done atomic.Bool
+	var progress [4]struct{ flushes, length atomic.Int64 }
+	writers, ctx := errgroup.WithContext(c.ctx)
+	defer writers.Wait() //nolint:errcheck // This matters only if the test has failed already.
+	defer done.Store(true)
+	for i := range progress {
+		w := c.create(fmt.Sprint("/", i), smallBlocks)
+		writers.Go(func() error {
+			for !done.Load() {
+				rest := want[w.Size():]
+				_, err := w.Write(rest[:min(1+i*701, len(rest))])
+				if err = errors.Join(err, w.Flush()); err != nil {
+					return err
+				}
+				progress[i].length.Store(w.Size())
+				progress[i].flushes.Add(1)
+			}
+			_, err := w.Write(want[w.Size():])
+			return errors.Join(err, w.Close())
+		})
+	}
+	for round := range 6 {
+		host := c.Spec.Hosts[round%3].Name
+		c.Stop(host, api.DataNode)
+		c.StartOn(host, api.DataNode, datanode.Run)
+		c.AwaitReady(api.DataNode)
+		for i := range progress {
+			goal := progress[i].flushes.Load() + 2
+			daemontest.Eventually(t, "a writer to go on", func() bool { return progress[i].flushes.Load() >= goal || ctx.Err() != nil })
+			must(t, context.Cause(ctx))
+			flushed := progress[i].length.Load()
+			if got, err := c.ReadFile(c.ctx, fmt.Sprint("/", i)); int64(len(got)) < flushed || !bytes.HasPrefix(want, got) {
+				t.Fatalf("read %d of %d flushed bytes, or other ones: %v", len(got), flushed, err)
+			}
+		}
+	}
+	done.Store(true)
+	must(t, writers.Wait())
+	for i := range progress {
+		c.awaitReplicas(fmt.Sprint("/", i), want, 3)
 	}
 }

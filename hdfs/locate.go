@@ -96,7 +96,7 @@ func (c *Client) openLayout(ctx context.Context, abs string) (*layout, error) {
 		if located.GetIsLastBlockComplete() || located.LastBlock == nil {
 			return l, nil
 		}
-		visible, err := c.visibleLength(ctx, located.LastBlock)
+		visible, err := c.visibleLength(ctx, located.LastBlock, time.Duration(round+1)*readTimeout)
 		if err == nil {
 			l.size = int64(located.LastBlock.GetOffset()) + visible
 			return l, nil
@@ -114,7 +114,7 @@ func again(ctx context.Context, round int) bool {
 }
 
 // visibleLength asks the pipeline of an open block how much of it is acknowledged.
-func (c *Client) visibleLength(ctx context.Context, b *hdfspb.LocatedBlockProto) (int64, error) {
+func (c *Client) visibleLength(ctx context.Context, b *hdfspb.LocatedBlockProto, timeout time.Duration) (int64, error) {
 	var faults faults
 	started := b.B.GetNumBytes() > 0
 	for _, node := range c.ranked(b) {
@@ -123,7 +123,9 @@ func (c *Client) visibleLength(ctx context.Context, b *hdfspb.LocatedBlockProto)
 			Token: new(token.FromProto(b.BlockToken)), TLS: c.datanodes.TLS, RequirePrivacy: c.config.Encrypt, RetryFor: rpc.NoRetry,
 		})
 		var r hdfspb.GetReplicaVisibleLengthResponseProto
-		err := datanode.Call(ctx, "getReplicaVisibleLength", &hdfspb.GetReplicaVisibleLengthRequestProto{Block: b.B}, &r)
+		attempt, cancel := context.WithTimeout(ctx, timeout)
+		err := datanode.Call(attempt, "getReplicaVisibleLength", &hdfspb.GetReplicaVisibleLengthRequestProto{Block: b.B}, &r)
+		cancel()
 		datanode.Close()
 		if err == nil {
 			return int64(r.GetLength()), nil

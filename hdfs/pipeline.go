@@ -3,17 +3,19 @@ package hdfs
 import (
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"time"
 
 	"github.com/howdah-project/howdah/internal/hadoop/hdfspb"
+	"github.com/howdah-project/howdah/internal/hadoop/rpc"
 	"github.com/howdah-project/howdah/internal/hadoop/transfer"
 )
 
 const (
 	// maxSetups is how many pipelines are tried for a new block.
-	maxSetups = 10
-	// maxReplacements is how many DataNodes may join the pipeline of one block.
+	maxSetups = 20
+	// maxReplacements is how many DataNodes may join a pipeline that gets nowhere.
 	maxReplacements = 5
 	// shunFor is how long a writer avoids a DataNode that failed it.
 	shunFor = time.Minute
@@ -24,10 +26,13 @@ const (
 type shunned struct {
 	node  *hdfspb.DatanodeInfoProto
 	since time.Time
+	// silent is whether it failed by a time-out, which is costly to meet again.
+	silent bool
 }
 
-func (w *Writer) shun(node *hdfspb.DatanodeInfoProto) {
-	w.shunned = append(w.shunned, shunned{node, time.Now()})
+func (b *blockWriter) shun(bad *transfer.NodeError) {
+	cause, _ := errors.AsType[net.Error](bad)
+	b.shunned = append(b.shunned, shunned{b.nodes[bad.Index], time.Now(), cause != nil && cause.Timeout()})
 }
 
 func (w *Writer) excluded() (nodes []*hdfspb.DatanodeInfoProto) {
@@ -40,15 +45,18 @@ func (w *Writer) excluded() (nodes []*hdfspb.DatanodeInfoProto) {
 
 // addBlock starts the file's next block, on DataNodes that work.
 func (w *Writer) addBlock() (*blockWriter, error) {
+	// A node that failed at once may have restarted since, and is worth a try
+	// before the block makes do with fewer replicas.
+	w.shunned = slices.DeleteFunc(w.shunned, func(s shunned) bool { return !s.silent })
 	var failure error
-	forgiven := false
+	pardons := 0
 	for range maxSetups {
 		excluded := w.excluded()
 		r, err := call[hdfspb.AddBlockResponseProto](w.ctx, w.client, "addBlock",
 			&hdfspb.AddBlockRequestProto{Src: &w.path, ClientName: &w.holder, Previous: w.previous, ExcludeNodes: excluded, FileId: &w.fileID})
-		if err != nil && len(excluded) > 0 && failure == nil && !forgiven {
-			// The nodes that failed earlier blocks may be the only ones that work now.
-			w.shunned, forgiven = nil, true
+		if rpc.ClassOf(err) == rpc.IOException && len(excluded) > 0 && again(w.ctx, pardons) {
+			// No other node is left, and those that failed may be back.
+			w.shunned, pardons = nil, pardons+1
 			continue
 		}
 		if err != nil && failure != nil {
@@ -62,7 +70,7 @@ func (w *Writer) addBlock() (*blockWriter, error) {
 			return b, nil
 		}
 		if bad, ok := errors.AsType[*transfer.NodeError](failure); ok {
-			w.shun(b.nodes[bad.Index])
+			b.shun(bad)
 		}
 		if _, err := call[hdfspb.AbandonBlockResponseProto](w.ctx, w.client, "abandonBlock",
 			&hdfspb.AbandonBlockRequestProto{B: r.Block.B, Src: &w.path, Holder: &w.holder, FileId: &w.fileID}); err != nil {
@@ -77,9 +85,10 @@ type blockWriter struct {
 	*Writer
 	id *hdfspb.ExtendedBlockProto
 	// storages has an id for each of nodes.
-	nodes        []*hdfspb.DatanodeInfoProto
-	storages     []string
-	replacements int
+	nodes    []*hdfspb.DatanodeInfoProto
+	storages []string
+	// These count the remedies that were tried since more was last acknowledged.
+	replacements, waits int
 
 	// pipeline is nil while it is being set up again.
 	pipeline *transfer.Pipeline
@@ -147,14 +156,17 @@ func (b *blockWriter) until(step func(*transfer.Pipeline) error) error {
 
 func (b *blockWriter) abort() (rest []*transfer.Packet) {
 	if b.pipeline != nil {
-		b.acked, rest = b.pipeline.Abort()
+		before := b.acked
+		if b.acked, rest = b.pipeline.Abort(); b.acked > before {
+			b.replacements, b.waits = 0, 0
+		}
 		b.pipeline = nil
 	}
 	return rest
 }
 
 // recover replaces a pipeline that failed, if failure is not nil, and sends
-// again what was not acknowledged. Each round costs the pipeline a node.
+// again what was not acknowledged.
 func (b *blockWriter) recover(failure error) error {
 	for failure != nil {
 		rest := b.abort()
@@ -176,14 +188,8 @@ func (b *blockWriter) recover(failure error) error {
 // behind are known to be stale.
 func (b *blockWriter) resume(stage hdfspb.OpWriteBlockProto_BlockConstructionStage, failure error) error {
 	for {
-		if failure != nil {
-			bad, ok := errors.AsType[*transfer.NodeError](failure)
-			if !ok || len(b.nodes) == 1 || b.ctx.Err() != nil {
-				return fmt.Errorf("block %d: %w", b.id.GetBlockId(), failure)
-			}
-			b.shun(b.nodes[bad.Index])
-			b.nodes, b.storages = slices.Delete(b.nodes, bad.Index, bad.Index+1), slices.Delete(b.storages, bad.Index, bad.Index+1)
-			b.replaceNode()
+		if failure != nil && !b.remedy(failure) {
+			return fmt.Errorf("block %d: %w", b.id.GetBlockId(), failure)
 		}
 		r, err := call[hdfspb.UpdateBlockForPipelineResponseProto](b.ctx, b.client, "updateBlockForPipeline",
 			&hdfspb.UpdateBlockForPipelineRequestProto{Block: b.describe(b.acked), ClientName: &b.holder})
@@ -200,6 +206,30 @@ func (b *blockWriter) resume(stage hdfspb.OpWriteBlockProto_BlockConstructionSta
 	}
 }
 
+// remedy replaces the node that failed, and reports whether to try again. The
+// last node cannot be replaced, but is waited for, since it may be restarting.
+func (b *blockWriter) remedy(failure error) bool {
+	bad, ok := errors.AsType[*transfer.NodeError](failure)
+	if !ok || b.ctx.Err() != nil {
+		return false
+	}
+	if len(b.nodes) == 1 {
+		b.waits++
+		return again(b.ctx, b.waits-1)
+	}
+	b.shun(bad)
+	b.nodes, b.storages = slices.Delete(b.nodes, bad.Index, bad.Index+1), slices.Delete(b.storages, bad.Index, bad.Index+1)
+	for len(b.nodes) < b.replication && b.replacements < maxReplacements {
+		b.replacements++
+		// In a rolling restart, the nodes that failed earlier are the ones that work.
+		excluded := b.excluded()
+		if !b.addNode(excluded) && (len(excluded) < 2 || !b.addNode(excluded[len(excluded)-1:])) {
+			break
+		}
+	}
+	return true
+}
+
 // announce tells the NameNode the new pipeline and stamp.
 func (b *blockWriter) announce(stamp uint64) error {
 	request := &hdfspb.UpdatePipelineRequestProto{ClientName: &b.holder, OldBlock: b.describe(b.acked), NewBlock: b.describe(b.acked), StorageIDs: b.storages}
@@ -212,18 +242,15 @@ func (b *blockWriter) announce(stamp uint64) error {
 	return err
 }
 
-// replaceNode has the replica copied to one more DataNode, if it can. Otherwise
+// addNode has the replica copied to one more DataNode, if it can. Otherwise
 // the write goes on with fewer, and the NameNode makes up for them afterwards.
-func (b *blockWriter) replaceNode() {
-	if b.replacements++; b.replacements > maxReplacements {
-		return
-	}
+func (b *blockWriter) addNode(excluded []*hdfspb.DatanodeInfoProto) bool {
 	r, err := call[hdfspb.GetAdditionalDatanodeResponseProto](b.ctx, b.client, "getAdditionalDatanode", &hdfspb.GetAdditionalDatanodeRequestProto{
 		Src: &b.path, FileId: &b.fileID, ClientName: &b.holder, Blk: b.describe(b.acked),
-		Existings: b.nodes, ExistingStorageUuids: b.storages, Excludes: b.excluded(), NumAdditionalNodes: new(uint32(1)),
+		Existings: b.nodes, ExistingStorageUuids: b.storages, Excludes: excluded, NumAdditionalNodes: new(uint32(1)),
 	})
 	if err != nil || len(r.Block.Locs) != len(b.nodes)+1 {
-		return
+		return false
 	}
 	added := slices.DeleteFunc(slices.Clone(r.Block.Locs), func(node *hdfspb.DatanodeInfoProto) bool {
 		return slices.ContainsFunc(b.nodes, func(old *hdfspb.DatanodeInfoProto) bool { return old.Id.GetDatanodeUuid() == node.Id.GetDatanodeUuid() })
@@ -235,4 +262,5 @@ func (b *blockWriter) replaceNode() {
 		b.client.datanodes.Release(conn)
 		b.use(r.Block)
 	}
+	return err == nil
 }

@@ -45,9 +45,10 @@ type Writer struct {
 	fileID       uint64
 	renewal      *time.Timer
 
-	sum       transfer.Checksum
-	blockSize int64
-	size      int64
+	sum         transfer.Checksum
+	replication int
+	blockSize   int64
+	size        int64
 	// packet is being filled, and block is being sent. Either may be nil.
 	packet *transfer.Packet
 	block  *blockWriter
@@ -117,7 +118,8 @@ func (c *Client) WriteFile(ctx context.Context, name string, data []byte, option
 func (c *Client) newWriter(ctx context.Context, name, holder string, status *hdfspb.HdfsFileStatusProto) *Writer {
 	w := &Writer{
 		client: c, name: name, path: c.Abs(name), holder: holder, fileID: status.GetFileId(),
-		sum: transfer.DefaultChecksum(), blockSize: int64(status.GetBlocksize()), size: int64(status.GetLength()),
+		sum: transfer.DefaultChecksum(), replication: int(status.GetBlockReplication()),
+		blockSize: int64(status.GetBlocksize()), size: int64(status.GetLength()),
 	}
 	w.ctx, w.cancel = context.WithCancel(ctx)
 	w.renewal = time.AfterFunc(renewEvery, w.renewLease)
@@ -241,7 +243,7 @@ func (w *Writer) ReadFrom(r io.Reader) (n int64, err error) {
 		if w.fail("write", w.filled(more)) != nil {
 			break
 		}
-		if err == io.EOF { //nolint:errorlint // Only the bare value ends a stream well.
+		if err == io.EOF {
 			return n, nil
 		}
 		if err != nil {

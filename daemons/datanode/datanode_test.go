@@ -279,6 +279,25 @@ func TestCloseRecoveryAndAppendUnderTheSameStamp(t *testing.T) {
 	}
 }
 
+func TestHeartbeatsAndGapsInSequenceNumbers(t *testing.T) {
+	r := newRig(t)
+	nodes := []*hdfspb.DatanodeInfoProto{r.node}
+	conn, err := r.dialer.StartWrite(t.Context(), writeOp(hdfspb.OpWriteBlockProto_PIPELINE_SETUP_CREATE, r.grant(block, token.Write), 0, 0), nodes)
+	must(t, err)
+	defer conn.Close()
+	heartbeat, data, last := packet(0, 0), packet(0, 700), packet(700, 700)
+	heartbeat.Seqno, heartbeat.Last, data.Seqno, last.Seqno = transfer.HeartbeatSeqno, false, 1, 5
+	for _, p := range []*transfer.Packet{heartbeat, data, heartbeat, last} {
+		must(t, conn.SendPacket(p))
+		if err := conn.ReadAck(p.Seqno, nodes); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if !r.has(1, text[:700]) {
+		t.Error("the replica differs")
+	}
+}
+
 func TestADeposedLeaderRemovesNothing(t *testing.T) {
 	r := newRig(t)
 	must(t, r.create(packet(0, 700), packet(700, 700)))

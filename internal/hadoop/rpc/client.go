@@ -22,7 +22,7 @@ import (
 // ErrClosed is returned by the calls of a closed [Client].
 var ErrClosed = errors.New("the client is closed")
 
-// NoRetry, as a [ClientConfig.RetryFor], tries each server once.
+// NoRetry is the [ClientConfig.RetryFor] that tries each server once.
 const NoRetry = time.Nanosecond
 
 const (

@@ -3,7 +3,7 @@ package sasl
 import (
 	"crypto/hmac"
 	"crypto/md5"
-	"crypto/rc4" //nolint:staticcheck // The mechanism has nothing stronger that stock clients accept.
+	"crypto/rc4"
 	"encoding/binary"
 	"errors"
 	"hash"
@@ -46,7 +46,7 @@ func (e *exchange) direction(name string) direction {
 	d := direction{mac: hmac.New(md5.New, signing[:])}
 	if e.qop == Privacy {
 		sealing := md5.Sum(append(e.secret[:], "Digest H(A1) to "+name+" sealing key magic constant"...))
-		d.cipher, _ = rc4.NewCipher(sealing[:]) //nolint:staticcheck // See the import. The key's size is valid.
+		d.cipher, _ = rc4.NewCipher(sealing[:]) // The key's size is valid.
 	}
 	return d
 }

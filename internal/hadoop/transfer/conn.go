@@ -81,7 +81,7 @@ func (s *socket) Write(p []byte) (int, error) {
 	}
 	n, err := s.raw.Write(p)
 	if isTimeout(err) {
-		s.raw.Close() // so that a reader does not wait as long again
+		abort(s.raw) // so that a reader does not wait as long again
 	}
 	return n, err
 }

@@ -122,7 +122,7 @@ func newestFirst(a, b replica) int {
 }
 
 // adopt records a replica that was found. A crash can bring back a removed one
-// on another disk, which goes again.
+// on another disk, which goes again if it is plainly the older.
 func (s *Store) adopt(block uint64, r replica) {
 	if !r.exists() {
 		return
@@ -134,8 +134,12 @@ func (s *Store) adopt(block uint64, r replica) {
 	}
 	s.setLocked(block, r)
 	s.mu.Unlock()
-	if other.exists() {
+	switch {
+	case !other.exists():
+	case other.stamp < r.stamp && !r.corrupt:
 		s.removeFiles(block, other)
+	default:
+		s.log.Warn("ignoring a second replica of a block", "path", s.volumes[other.volume].dataPath(block))
 	}
 }
 

@@ -308,6 +308,23 @@ func TestDataWithoutCRCsIsKept(t *testing.T) {
 	}
 }
 
+func TestOfTwoReplicasOnlyAStaleOneIsRemoved(t *testing.T) {
+	dirs := []string{t.TempDir(), t.TempDir()}
+	var s *Store
+	for _, dir := range dirs {
+		s = open(t, OS{}, dir)
+		must(t, begin(t, s, 700).Finish())
+	}
+	if open(t, OS{}, dirs...); len(files(t, dirs[0])) != 2 || len(files(t, dirs[1])) != 2 {
+		t.Error("one of two equal replicas was removed")
+	}
+	_, _ = s.Freeze(block, 6)
+	must(t, s.Seal(block, 6, 600))
+	if got := open(t, OS{}, dirs...).get(block).row(block); got != row(6, 600, good) || len(files(t, dirs[0])) != 0 {
+		t.Errorf("found %v, and left %v", got, files(t, dirs[0]))
+	}
+}
+
 type failingSync struct{ FS }
 
 type unsyncable struct{ File }
