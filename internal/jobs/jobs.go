@@ -14,42 +14,39 @@ func All() []*mapreduce.Job { return []*mapreduce.Job{WordCount(), Sort()} }
 
 // WordCount writes each word with its count. Words are separated by ASCII white space.
 func WordCount() *mapreduce.Job {
-	return &mapreduce.Job{
-		Name: "wordcount",
-		Map: func(t *mapreduce.Task, lines iter.Seq[[]byte]) error {
-			one := binary.LittleEndian.AppendUint64(nil, 1)
-			for line := range lines {
-				emitWords(t, line, one)
-			}
-			return nil
-		},
-		Combine: func(_, acc, value []byte) []byte {
-			binary.LittleEndian.PutUint64(acc, binary.LittleEndian.Uint64(acc)+binary.LittleEndian.Uint64(value))
-			return acc
-		},
-		Reduce: func(t *mapreduce.Task, groups iter.Seq2[[]byte, mapreduce.Values]) error {
-			var text []byte
-			for word, values := range groups {
-				var sum uint64
-				for value := range values.All() {
-					sum += binary.LittleEndian.Uint64(value)
-				}
-				text = strconv.AppendUint(text[:0], sum, 10)
-				t.Emit(word, text)
-			}
-			return nil
-		},
-	}
+	return &mapreduce.Job{Name: "wordcount", Map: emitWords, Combine: addCount, Reduce: writeCounts}
 }
 
-func emitWords(t *mapreduce.Task, line, value []byte) {
-	for len(line) > 0 {
-		n := wordLength(line)
-		if n > 0 {
-			t.Emit(line[:n], value)
+func emitWords(t *mapreduce.Task, lines iter.Seq[[]byte]) error {
+	one := binary.LittleEndian.AppendUint64(nil, 1)
+	for line := range lines {
+		for len(line) > 0 {
+			n := wordLength(line)
+			if n > 0 {
+				t.Emit(line[:n], one)
+			}
+			line = line[min(n+1, len(line)):]
 		}
-		line = line[min(n+1, len(line)):]
 	}
+	return nil
+}
+
+func addCount(_, acc, value []byte) []byte {
+	binary.LittleEndian.PutUint64(acc, binary.LittleEndian.Uint64(acc)+binary.LittleEndian.Uint64(value))
+	return acc
+}
+
+func writeCounts(t *mapreduce.Task, groups iter.Seq2[[]byte, mapreduce.Values]) error {
+	var text []byte
+	for word, values := range groups {
+		var sum uint64
+		for value := range values.All() {
+			sum += binary.LittleEndian.Uint64(value)
+		}
+		text = strconv.AppendUint(text[:0], sum, 10)
+		t.Emit(word, text)
+	}
+	return nil
 }
 
 // wordLength returns the index of the first white space, or the length.
@@ -72,22 +69,21 @@ func wordLength(text []byte) int {
 
 // Sort writes the lines unchanged, in byte order from the first part file to the last.
 func Sort() *mapreduce.Job {
-	return &mapreduce.Job{
-		Name:       "sort",
-		TotalOrder: true,
-		Map: func(t *mapreduce.Task, lines iter.Seq[[]byte]) error {
-			for line := range lines {
-				t.Emit(line, nil)
-			}
-			return nil
-		},
-		Reduce: func(t *mapreduce.Task, groups iter.Seq2[[]byte, mapreduce.Values]) error {
-			for line, copies := range groups {
-				for range copies.All() {
-					t.Emit(line, nil)
-				}
-			}
-			return nil
-		},
+	return &mapreduce.Job{Name: "sort", Map: emitLines, Reduce: writeLines, TotalOrder: true}
+}
+
+func emitLines(t *mapreduce.Task, lines iter.Seq[[]byte]) error {
+	for line := range lines {
+		t.Emit(line, nil)
 	}
+	return nil
+}
+
+func writeLines(t *mapreduce.Task, groups iter.Seq2[[]byte, mapreduce.Values]) error {
+	for line, copies := range groups {
+		for range copies.All() {
+			t.Emit(line, nil)
+		}
+	}
+	return nil
 }
