@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -207,9 +208,12 @@ func (s *supervisor) watch(ctx context.Context, p *process.Process) {
 
 func (s *supervisor) ended(p *process.Process, exit *api.Exit, unasked bool) {
 	exit = proto.CloneOf(exit)
-	if !unasked {
+	switch {
+	case !unasked && exit.Code == 128+int32(syscall.SIGKILL):
+		exit.Reason = fmt.Sprintf("killed, since it had not stopped %s after the request", daemonGrace)
+	case !unasked:
 		exit.Reason = "stopped on request"
-	} else if exit.Code > 0 && exit.Code <= 128 {
+	case exit.Code > 0 && exit.Code <= 128:
 		exit.Reason += ": " + s.logs.LastWords()
 	}
 	if time.Since(p.Started()) > steadyRun {

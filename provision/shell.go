@@ -47,6 +47,8 @@ func runScript(ctx context.Context, shell Shell, stdin io.Reader, script string,
 	complaint := stderr.String()
 	if _, own, ok := strings.Cut(complaint, marker); ok {
 		complaint = own
+	} else if i := strings.Index(complaint, "sudo: "); i >= 0 {
+		complaint = strings.TrimSpace(complaint[i:]) + " (ssh { sudo = true } needs sudo without a password)"
 	}
 	complaint = strings.TrimPrefix(strings.TrimSpace(complaint), "howdah: ")
 	if _, exited := errors.AsType[*ExitError](err); exited && complaint != "" {

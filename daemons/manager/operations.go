@@ -19,7 +19,7 @@ const stepTimeout = 90 * time.Second
 func (l *leader) operate() {
 	for {
 		state, err := l.state.Await(l.ctx, func(s *desired.State) bool { return s.Running() != nil })
-		if err != nil {
+		if err != nil || l.ctx.Err() != nil { // the next leader carries on
 			return
 		}
 		if err := l.advance(state); err != nil && dial.Sleep(l.ctx, 100*time.Millisecond) {

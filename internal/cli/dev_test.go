@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -39,14 +40,14 @@ func newOperator(t *testing.T) *clitest.Operator {
 	return o
 }
 
-// checkLogs fails the test if a process of the cluster crashed or raced.
+// checkLogs fails the test if a process of the cluster crashed, raced or hung.
 func checkLogs(o *clitest.Operator) {
 	o.Check(filepath.WalkDir(o.Dir, func(path string, _ fs.DirEntry, _ error) error {
 		if !strings.HasSuffix(path, ".log") || !strings.Contains(path, "/logs/") {
 			return nil
 		}
 		log, _ := os.ReadFile(path) // it may have been rotated away
-		if text := string(log); strings.Contains(text, "DATA RACE") || strings.Contains(text, "\ngoroutine ") {
+		if regexp.MustCompile(`DATA RACE|\ngoroutine |had not stopped`).Match(log) {
 			o.T.Errorf("%s:\n%s", path, log)
 		}
 		return nil
@@ -82,7 +83,7 @@ func TestDevConsoleRunsTheSampleJobAndStopsOnQuit(t *testing.T) {
 		t.Errorf("dev ended with %d:\n%s", status, console.Screen())
 	}
 	if left := o.ProcessesIn(hostsDir(before)); len(left) > 0 {
-		t.Errorf("still running: %q", left)
+		t.Errorf("still running: %+v", left)
 	}
 	o.Fails(1, "the dev cluster is stopped", "status")
 

@@ -18,11 +18,11 @@ import (
 )
 
 // patience is how long anything may take on a busy machine.
-const patience = 2 * time.Minute
+const patience = time.Minute
 
 // Operator is a person with a HOWDAH_HOME and a working folder of their own.
 type Operator struct {
-	T      *testing.T
+	T      testing.TB
 	Binary string
 	Dir    string
 	Env    []string
@@ -30,7 +30,7 @@ type Operator struct {
 
 // New makes an operator who knows no cluster. Their home has a space and a
 // quote in its name.
-func New(t *testing.T, binary string) *Operator {
+func New(t testing.TB, binary string) *Operator {
 	dir := t.TempDir()
 	return &Operator{T: t, Binary: binary, Dir: dir, Env: append(os.Environ(),
 		"HOWDAH_HOME="+filepath.Join(dir, "howdah's home"), "HOWDAH_CLUSTER=", "SSH_AUTH_SOCK=", "TERM=xterm-256color")}

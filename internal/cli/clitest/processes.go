@@ -6,18 +6,26 @@ import (
 	"github.com/shirou/gopsutil/v3/process"
 )
 
-// ProcessesIn returns the command lines of the processes that mention a folder.
-// Every agent, daemon and container is started from a path in its host's dir.
-func (o *Operator) ProcessesIn(dir string) []string {
+// Process is a running process.
+type Process struct {
+	PID, UID     int
+	Command, Dir string
+}
+
+// ProcessesIn returns the processes that name a folder or work in it. Every
+// agent, daemon and container does one or the other with its host's dir.
+func (o *Operator) ProcessesIn(dir string) []Process {
 	o.T.Helper()
 	all, err := process.Processes()
 	o.Check(err)
-	var found []string
+	var found []Process
 	for _, p := range all {
-		line, _ := p.Cmdline() // it may have ended
+		// These are empty for a process that has ended.
+		command, _ := p.Cmdline()
 		cwd, _ := p.Cwd()
-		if strings.Contains(line, dir) || line != "" && strings.HasPrefix(cwd, dir) {
-			found = append(found, line)
+		uids, _ := p.Uids()
+		if command != "" && len(uids) > 0 && (strings.Contains(command, dir) || strings.HasPrefix(cwd, dir)) {
+			found = append(found, Process{PID: int(p.Pid), UID: int(uids[0]), Command: command, Dir: cwd})
 		}
 	}
 	return found
