@@ -27,7 +27,7 @@ import (
 )
 
 // peersScript returns the script that runs the stock clients.
-func peersScript(t *testing.T) string {
+func peersScript(t testing.TB) string {
 	dir := os.Getenv("HOWDAH_PEERS")
 	if dir == "" {
 		t.Fatal("HOWDAH_PEERS must name the folder with the peers script")
