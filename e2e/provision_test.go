@@ -65,7 +65,7 @@ func TestInterruptedApplyIsFinishedByTheNext(t *testing.T) {
 	m := newMachine(t)
 	m.startSSH("")
 	m.Write("cluster.hcl", m.spec(3, ""))
-	for _, step := range []string{"upload the binary", "enrol", "start the agent", "found the managers", "start namenode", "start resourcemanager"} {
+	for _, step := range []string{"upload the binary", "enrol", "start the agent", "form the managers", "start namenode", "start resourcemanager"} {
 		apply := m.Command(t.Context(), "apply", "--yes")
 		stderr, err := apply.StderrPipe()
 		m.Check(err)

@@ -15,18 +15,21 @@ import (
 )
 
 // bootSystemd runs systemd as the first process of new namespaces, in a control
-// group of its own. It sees no unit but the SSH server's and what Howdah adds,
-// and cannot write to the kernel's settings.
+// group of its own. It sees no unit but the SSH server's, the lingering
+// account's own systemd, and what Howdah adds. It cannot write to the kernel's settings.
 const bootSystemd = `
 	echo 'deploy ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/deploy
 	units=/etc/systemd/system
 	if [ ! -e $units/test-ssh.service ]; then
-		rm -rf $units; mkdir -p $units cgroup
+		rm -rf $units /etc/systemd/user; mkdir -p $units cgroup
 		for target in sysinit basic; do printf '[Unit]\nDefaultDependencies=no\n' >$units/$target.target; done
-		printf '[Unit]\nWants=test-ssh.service\n' >$units/multi-user.target
+		printf '[Unit]\nWants=test-ssh.service test-user.service\n' >$units/multi-user.target
+		printf '[Unit]\nBefore=test-ssh.service\n[Service]\nType=notify\nUser=deploy\nDelegate=yes\nRuntimeDirectory=user/%s\n' "$(id -u deploy)" >$units/test-user.service
+		printf 'Environment=XDG_RUNTIME_DIR=/run/user/%s\nExecStart=/lib/systemd/systemd --user\n' "$(id -u deploy)" >>$units/test-user.service
 		printf '[Service]\nExecStart=/usr/sbin/sshd -D -f %s/sshd_config\n' "$PWD" >$units/test-ssh.service
 	fi
-	for dir in /lib/systemd/system /lib/systemd/system-generators; do mount -t tmpfs tmpfs $dir; done
+	for dir in /lib/systemd/system /lib/systemd/system-generators /var/lib/systemd; do mount -t tmpfs tmpfs $dir; done
+	mkdir /var/lib/systemd/linger; touch /var/lib/systemd/linger/deploy
 	mount -t cgroup2 none cgroup
 	mkdir -p "cgroup/${PWD##*/}"
 	echo $$ >"cgroup/${PWD##*/}/cgroup.procs"
@@ -38,6 +41,11 @@ const bootSystemd = `
 `
 
 func TestSystemdKeepsTheAgentRunning(t *testing.T) {
+	t.Run("with sudo", func(t *testing.T) { underSystemd(t, "true", "etc/systemd/system") })
+	t.Run("without root", func(t *testing.T) { underSystemd(t, "false", "deploy/.config/systemd/user") })
+}
+
+func underSystemd(t *testing.T, sudo, unitDir string) {
 	m := newMachine(t)
 	t.Cleanup(func() {
 		daemontest.Eventually(t, "the control group is removed", func() bool {
@@ -47,12 +55,12 @@ func TestSystemdKeepsTheAgentRunning(t *testing.T) {
 		})
 	})
 	m.start(bootSystemd)
-	m.Env = append(m.Env, "HOWDAH_VAR_sudo=true")
+	m.Env = append(m.Env, "HOWDAH_VAR_sudo="+sudo)
 	m.Write("cluster.hcl", m.spec(1, ""))
 	m.Run("apply", "--yes")
 	m.Run("fs", "-put", "cluster.hcl", "/spec")
 	units := func() []string {
-		found, _ := filepath.Glob(filepath.Join(m.root, "etc/systemd/system/howdah-e2e-h1-*.service"))
+		found, _ := filepath.Glob(filepath.Join(m.root, unitDir, "howdah-e2e-h1-*.service"))
 		return found
 	}
 	if len(units()) != 1 {

@@ -55,7 +55,7 @@ func (p *Plan) Apply(ctx context.Context, progress Progress) (_ *home.Cluster, e
 		return nil, err
 	}
 	if p.New {
-		progress.Cluster("found the managers' group")
+		progress.Cluster("form the managers' group")
 		if err := a.foundManagers(ctx); err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/user"
 	"path/filepath"
 	"strings"
 
@@ -33,7 +34,17 @@ func findUnit(e *api.Enrolment, wanted bool) (u unit, usable bool) {
 	if _, err := os.Stat("/run/systemd/system"); err != nil || !wanted { // as sd_booted(3) does
 		return u, false
 	}
-	return u, !u.user || exec.Command("loginctl", "--no-ask-password", "enable-linger").Run() == nil && u.systemctl("show-environment") == nil
+	return u, !u.user || lingers() && u.systemctl("show-environment") == nil
+}
+
+// lingers reports whether the account lingers, after asking for that.
+func lingers() bool {
+	_ = exec.Command("loginctl", "--no-ask-password", "enable-linger").Run() // an admin may have had to
+	me, err := user.Current()
+	if err == nil {
+		_, err = os.Stat("/var/lib/systemd/linger/" + me.Username)
+	}
+	return err == nil
 }
 
 func (u unit) path() string {
@@ -45,10 +56,12 @@ func (u unit) path() string {
 }
 
 func (u unit) systemctl(args ...string) error {
-	if u.user {
-		args = append([]string{"--user"}, args...)
+	cmd := exec.Command("systemctl", args...)
+	if u.user { // a login that did not pass through pam_systemd has no runtime folder set
+		cmd.Args = append(cmd.Args, "--user")
+		cmd.Env = append(os.Environ(), fmt.Sprint("XDG_RUNTIME_DIR=/run/user/", os.Geteuid()))
 	}
-	if out, err := exec.Command("systemctl", args...).CombinedOutput(); err != nil {
+	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("systemctl %s: %w: %s", strings.Join(args, " "), err, bytes.TrimSpace(out))
 	}
 	return nil

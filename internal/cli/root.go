@@ -107,7 +107,7 @@ func noSubcommand(cmd *cobra.Command, args []string) error {
 	}
 	cmd.SuggestionsMinimumDistance = 2
 	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-		return fmt.Errorf("unknown command %q. Did you mean %q?", args[0], near[0]) //nolint:staticcheck // a question
+		return fmt.Errorf("unknown command %q. Did you mean %q?", args[0], near[0])
 	}
 	return fmt.Errorf("unknown command %q", args[0])
 }

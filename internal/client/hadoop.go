@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -48,6 +49,16 @@ func (c *Client) Hadoop(ctx context.Context, issuers ...string) (HadoopEnv, erro
 			return env, err
 		}
 	}
+
+	// A command that found no ResourceManager token must not write after one that got it.
+	lock, err := disk.Lock(filepath.Join(dir, "lock"))
+	for errors.Is(err, disk.ErrLocked) && dial.Sleep(ctx, 5*time.Millisecond) {
+		lock, err = disk.Lock(filepath.Join(dir, "lock"))
+	}
+	if err != nil {
+		return env, err
+	}
+	defer lock.Close()
 
 	// A client that is given one NameNode's address looks for a token under it.
 	var credentials token.Credentials
