@@ -108,9 +108,7 @@ func (d *decoder) compute(file *File, block *hcl.Block) {
 	for _, block := range b.named("queue") {
 		q := d.open(block, "capacity", "max_capacity")
 		d.checkName(q.at, "queue", q.label)
-		if q.attrs["capacity"] == nil {
-			d.fail(q.at, "queue %q needs a capacity, in percent", q.label)
-		}
+		q.require("queue", "capacity")
 		queue := &api.Queue{Name: q.label, Capacity: q.number("capacity", 0, 1, 100)}
 		queue.MaxCapacity = q.number("max_capacity", 100, max(queue.Capacity, 1), 100)
 		queues, total = append(queues, queue), total+queue.Capacity
@@ -163,12 +161,12 @@ func (d *decoder) service(file *File, block *hcl.Block) {
 		d.fail(b.at, "%q is built in, so a service cannot have that name", b.label)
 		return
 	}
-	for _, required := range []string{"hosts", "command"} {
-		if b.attrs[required] == nil {
-			d.fail(b.at, "service %q needs %s", b.label, required)
-		}
-	}
+	b.require("service", "hosts")
+	b.require("service", "command")
 	b.place(file, b.label, "hosts")
-	command, _ := b.list("command")
+	command, ok := b.list("command")
+	if ok && command[0] == "" {
+		d.fail(b.where("command"), "command must begin with a program")
+	}
 	file.Spec.Services = append(file.Spec.Services, &api.Service{Name: b.label, Command: command, Env: b.environment("env")})
 }

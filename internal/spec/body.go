@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/agext/levenshtein"
 	"github.com/dustin/go-humanize"
@@ -96,6 +97,13 @@ func (b body) where(name string) hcl.Range {
 	return b.at
 }
 
+// require reports an attribute that is absent or null.
+func (b body) require(kind, name string) {
+	if attr := b.attrs[name]; attr == nil || b.valueOf(attr.Expr).IsNull() {
+		b.fail(b.where(name), "%s %q needs %s", kind, b.label, name)
+	}
+}
+
 // get returns an attribute's value. It is not ok if the attribute is absent,
 // null or faulty.
 func get[T any](b body, name, want string) (value T, ok bool) {
@@ -103,9 +111,15 @@ func get[T any](b body, name, want string) (value T, ok bool) {
 	if attr == nil {
 		return value, false
 	}
-	v, diags := attr.Expr.Value(b.scope)
-	if b.diags = append(b.diags, diags...); diags.HasErrors() || v.IsNull() || !v.IsWhollyKnown() {
-		return value, false // what is unknown comes from a fault that is reported elsewhere
+	v := b.valueOf(attr.Expr)
+	if v.IsNull() || !v.IsWhollyKnown() {
+		return value, false // what is unknown comes from a fault that has been reported
+	}
+	for _, part := range cty.DeepValues(v) {
+		if part.Type() == cty.String && !part.IsNull() && (!utf8.ValidString(part.AsString()) || strings.ContainsRune(part.AsString(), 0)) {
+			b.fail(b.where(name), "%s must be text in UTF-8, without NUL characters", name)
+			return value, false
+		}
 	}
 	kind, err := gocty.ImpliedType(value)
 	if err == nil {
@@ -190,7 +204,7 @@ func (b body) environment(name string) []*api.EnvVar {
 	values, _ := get[map[string]string](b, name, `a map of strings, such as { TZ = "UTC" }`)
 	var vars []*api.EnvVar
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if ok, _ := regexp.MatchString(`^[A-Za-z_]\w*$`, key); !ok || strings.ContainsRune(values[key], 0) {
+		if ok, _ := regexp.MatchString(`^[A-Za-z_]\w*$`, key); !ok {
 			b.fail(b.where(name), "%q cannot be an environment variable", key)
 		}
 		vars = append(vars, &api.EnvVar{Name: key, Value: values[key]})

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -15,6 +16,8 @@ import (
 const (
 	defaultPortBase = 19000
 	defaultRack     = "/default-rack"
+	// maxFolders bounds a host's data_dirs, and its scratch_dirs.
+	maxFolders = 256
 )
 
 // defaults are the settings that a host inherits from the cluster block.
@@ -44,8 +47,10 @@ func (b body) inherit(from defaults, sshNames ...string) (defaults, body) {
 
 func (b body) hostPath(name, p string) string {
 	clean := path.Clean(p)
-	if !path.IsAbs(clean) && !strings.HasPrefix(clean, "~/") || clean == "/" || strings.ContainsAny(p, "\n\x00") {
+	if !path.IsAbs(clean) && !strings.HasPrefix(clean, "~/") || clean == "/" || strings.ContainsFunc(p, unicode.IsControl) {
 		b.fail(b.where(name), "%s must be a folder that begins with / or ~/, not %q", name, p)
+	} else if strings.ContainsAny(rangePattern().ReplaceAllString(p, ""), "[]*") {
+		b.fail(b.where(name), "%s takes ranges of numbers, such as [1-4], and no other pattern: %q would be one folder of that name", name, p)
 	}
 	return clean
 }
@@ -54,13 +59,17 @@ func (b body) folders(name string) []string {
 	patterns, _ := b.list(name)
 	var folders []string
 	for _, pattern := range patterns {
-		expanded, err := expand(pattern)
+		expanded, err := expand(b.hostPath(name, pattern))
 		if err != nil {
 			b.fail(b.where(name), "%s", err)
 		}
+		if len(folders)+len(expanded) > maxFolders {
+			b.fail(b.where(name), "%s lists more than %d folders", name, maxFolders)
+			return nil
+		}
 		for _, folder := range expanded {
-			if folder = b.hostPath(name, folder); slices.Contains(folders, folder) {
-				b.fail(b.where(name), "%s lists %s twice", name, folder)
+			if slices.Contains(folders, folder) {
+				b.fail(b.where(name), "%s lists %q twice", name, folder)
 			}
 			folders = append(folders, folder)
 		}
@@ -190,6 +199,7 @@ func (b body) pick(name string, spec *api.Spec) (hosts []*api.Host, ok bool) {
 	for i, host := range spec.Hosts {
 		names[i] = host.Name
 	}
+	slices.Sort(names)
 	faults, spelled, chosen := len(b.diags), map[string]bool{}, map[string]bool{}
 	for _, pattern := range patterns {
 		expanded, err := expand(pattern)
@@ -197,10 +207,7 @@ func (b body) pick(name string, spec *api.Spec) (hosts []*api.Host, ok bool) {
 			b.fail(b.where(name), "%s", err)
 		}
 		for _, word := range expanded {
-			matches := slices.DeleteFunc(slices.Clone(names), func(host string) bool {
-				match, _ := path.Match(word, host)
-				return !match
-			})
+			matches := matching(word, names)
 			if len(matches) == 0 {
 				b.fail(b.where(name), "%s: no host matches %q.%s", name, word, didYouMean(word, names))
 				break
@@ -217,4 +224,24 @@ func (b body) pick(name string, spec *api.Spec) (hosts []*api.Host, ok bool) {
 	}
 	hosts = slices.DeleteFunc(slices.Clone(spec.Hosts), func(h *api.Host) bool { return !chosen[h.Name] })
 	return hosts, ok && len(b.diags) == faults
+}
+
+// matching returns those of the sorted names that a name or a glob stands for.
+// It tries only the names that begin as the glob does, since a range can stand
+// for thousands of globs.
+func matching(glob string, sorted []string) (matches []string) {
+	prefix := glob
+	if i := strings.IndexAny(glob, `*?[\`); i >= 0 {
+		prefix = glob[:i]
+	}
+	first, _ := slices.BinarySearch(sorted, prefix)
+	for _, name := range sorted[first:] {
+		if !strings.HasPrefix(name, prefix) {
+			break
+		}
+		if match, _ := path.Match(glob, name); match { // a malformed glob matches nothing
+			matches = append(matches, name)
+		}
+	}
+	return matches
 }

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"os"
@@ -55,11 +54,11 @@ func Load(path string, options Options) (*File, error) {
 
 // Parse is Load for text that has been read.
 func Parse(path string, source []byte, options Options) (*File, error) {
-	source, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), source)
+	source, err := toText(source)
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", path, err)
 	}
-	syntax, diags := hclsyntax.ParseConfig(bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n")), path, hcl.InitialPos)
+	syntax, diags := hclsyntax.ParseConfig(source, path, hcl.InitialPos)
 	if diags.HasErrors() {
 		return nil, problems(path, diags)
 	}
@@ -69,6 +68,12 @@ func Parse(path string, source []byte, options Options) (*File, error) {
 		return nil, problems(path, d.diags)
 	}
 	return file, nil
+}
+
+// toText undoes what editors add: a byte order mark, UTF-16, and CRLF or CR.
+func toText(data []byte) ([]byte, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))), err
 }
 
 // Keeping returns the spec, with the masters that the file does not place left

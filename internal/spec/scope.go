@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -23,9 +24,11 @@ func (d *decoder) evaluate(top body) {
 	given := map[string]string{}
 	for _, pair := range d.options.Vars {
 		name, value, ok := strings.Cut(pair, "=")
-		if given[name] = value; !ok {
+		if !ok {
 			d.fail(top.at, "--var takes NAME=VALUE, not %q", pair)
+			continue
 		}
+		given[name] = value
 	}
 	vars := map[string]cty.Value{}
 	var rules []*hcl.Block
@@ -160,10 +163,18 @@ func (d *decoder) functions() map[string]function.Function {
 		})
 	}
 	return map[string]function.Function{
-		"env": ofString(func(name string) (string, error) { return os.Getenv(name), nil }),
+		"env": ofString(func(name string) (string, error) {
+			if value, ok := os.LookupEnv(name); ok {
+				return value, nil
+			}
+			return "", fmt.Errorf(`%s is not set: export it, or write try(env(%[1]q), "a default")`, name)
+		}),
 		"file": ofString(func(path string) (string, error) {
 			data, err := os.ReadFile(d.localPath(path))
-			return strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n"), err
+			if err == nil {
+				data, err = toText(data)
+			}
+			return string(data), err
 		}),
 		"can": tryfunc.CanFunc, "try": tryfunc.TryFunc,
 		"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "max": stdlib.MaxFunc, "min": stdlib.MinFunc,
