@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/howdah-project/howdah/internal/api"
 )
 
@@ -62,6 +60,15 @@ func shown(value string) string {
 	return value
 }
 
+// size is exact, since settings are compared as they are shown.
+func size(n uint64) string {
+	units := []string{"B", "KiB", "MiB", "GiB", "TiB"}
+	for n > 0 && n%1024 == 0 && len(units) > 1 {
+		n, units = n/1024, units[1:]
+	}
+	return fmt.Sprint(n, " ", units[0])
+}
+
 func find(settings []setting, name string) (string, bool) {
 	for _, s := range settings {
 		if s.name == name {
@@ -74,12 +81,15 @@ func find(settings []setting, name string) (string, bool) {
 func settings(spec *api.Spec) []setting {
 	list := []setting{
 		{"storage.replication", fmt.Sprint(spec.Storage.GetReplication())},
-		{"storage.block_size", humanize.IBytes(spec.Storage.GetBlockSize())},
+		{"storage.block_size", size(spec.Storage.GetBlockSize())},
 		{"storage.dead_after", spec.Storage.GetDeadAfter().AsDuration().String()},
 		{"security.encrypt", fmt.Sprint(spec.Security.GetEncrypt())},
 		{"security.auth has simple", fmt.Sprint(spec.Security.GetSimpleAuth())},
 	}
-	for _, q := range spec.Compute.GetQueues() {
+	for i, q := range spec.Compute.GetQueues() {
+		if i == 0 {
+			list = append(list, setting{"default queue", q.Name})
+		}
 		list = append(list, setting{"queue " + q.Name, fmt.Sprintf("%d%% up to %d%%", q.Capacity, q.MaxCapacity)})
 	}
 	for _, a := range spec.Alerts {
@@ -115,7 +125,7 @@ func hostSettings(h *api.Host) []setting {
 		{"rack", h.Rack},
 		{"data_dirs", fmt.Sprintf("%q", h.DataDirs)},
 		{"scratch_dirs", fmt.Sprintf("%q", h.ScratchDirs)},
-		{"memory", orAuto(humanize.IBytes(h.MemoryBytes), h.MemoryBytes == 0)},
+		{"memory", orAuto(size(h.MemoryBytes), h.MemoryBytes == 0)},
 		{"cores", orAuto(fmt.Sprint(h.Cores), h.Cores == 0)},
 	}
 }

@@ -69,7 +69,7 @@ func (s *State) Plan(req *api.OperateRequest, observed Observed) ([]*api.Step, e
 	case start:
 		return s.planStart(chosen, req), nil
 	case stop:
-		return s.planStop(chosen, req)
+		return s.planStop(chosen, req, observed)
 	case restart:
 		var plan steps
 		for _, role := range startOrder(spec) {
@@ -136,9 +136,11 @@ func (s *State) planStart(chosen map[string][]string, req *api.OperateRequest) s
 	return plan
 }
 
-func (s *State) planStop(chosen map[string][]string, req *api.OperateRequest) (steps, error) {
-	left := slices.DeleteFunc(s.Wished(api.Manager, Wish_WISH_RUN), func(host string) bool { return slices.Contains(chosen[api.Manager], host) })
-	if len(left) <= len(s.Spec().HostsOf(api.Manager))/2 {
+func (s *State) planStop(chosen map[string][]string, req *api.OperateRequest, observed Observed) (steps, error) {
+	left := slices.DeleteFunc(s.Wished(api.Manager, Wish_WISH_RUN), func(host string) bool {
+		return slices.Contains(chosen[api.Manager], host) || !observed(api.Manager, host).Ready()
+	})
+	if chosen[api.Manager] != nil && len(left) <= len(s.Spec().HostsOf(api.Manager))/2 {
 		return nil, errors.New("that would leave the managers without a quorum, and nothing to start them again: `howdah destroy` stops a whole cluster")
 	}
 	var plan steps

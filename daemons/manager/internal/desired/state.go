@@ -73,17 +73,17 @@ func (s *State) Orders(host *api.Host) *api.Orders {
 // ErrUnknownCommand means that a newer binary wrote the command.
 var ErrUnknownCommand = errors.New("unknown command")
 
-// Apply returns the state after a command, or why the command is refused. The
-// receiver is not changed. A command that is repeated has no second effect.
+// Apply returns the state after a command, or why the command is refused. Neither
+// the receiver nor the command is changed. A command that is repeated has no second effect.
 func (s *State) Apply(command *Command) (*State, error) {
 	next := proto.CloneOf(s)
 	switch c := command.Kind.(type) {
 	case *Command_Begin:
-		return next, next.begin(c.Begin)
+		return next, next.begin(proto.CloneOf(c.Begin))
 	case *Command_Order:
 		next.order(c.Order)
 	case *Command_Progress:
-		if op := next.Running(); op.GetId() == c.Progress.Operation {
+		if op := next.Running(); op != nil && op.Id == c.Progress.Operation && op.Done <= c.Progress.Done {
 			op.Done, op.State, op.Detail = c.Progress.Done, c.Progress.State, c.Progress.Detail
 		}
 	case *Command_Found:
@@ -135,7 +135,7 @@ func (s *State) deploy(c *Begin) {
 
 func (s *State) order(c *Order) {
 	op := s.Running()
-	if op.GetId() != c.Operation || s.Ordered != c.Step {
+	if op == nil || op.Id != c.Operation || s.Ordered != c.Step || int(c.Step) >= len(op.Steps) {
 		return
 	}
 	s.Ordered++

@@ -91,7 +91,10 @@ func (j *judge) host(h *api.HostStatus) {
 		switch {
 		case role.State == api.RoleState_ROLE_STATE_FAILED:
 			j.raise(roleFailed, h.Name, fmt.Sprintf("%s on %s failed: %s", role.Name, h.Name, role.LastExit.GetReason()), role.Name, h.Name)
-		case role.Health != nil && j.status.Time.AsTime().Sub(role.Started.AsTime()) > stuckAfter:
+		case role.Started == nil || j.status.Time.AsTime().Sub(role.Started.AsTime()) <= stuckAfter:
+		case role.Health == nil && role.State == api.RoleState_ROLE_STATE_STARTING:
+			j.raise(roleStuck, h.Name, fmt.Sprintf("%s on %s does not answer its agent", role.Name, h.Name), role.Name, h.Name)
+		case role.Health.GetWaitingFor() != "":
 			j.raise(roleStuck, h.Name, fmt.Sprintf("%s on %s waits for %s", role.Name, h.Name, role.Health.WaitingFor), role.Name, h.Name)
 		}
 	}
