@@ -2,6 +2,7 @@ package process
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -40,9 +41,13 @@ func Identify(pid int) (Identity, error) {
 	return Identity{PID: pid, Start: start, Boot: boot}, err
 }
 
-// Alive reports whether the process still runs. A zombie does not.
+// Alive reports whether the process still runs. A zombie does not. One that
+// cannot be looked at for want of resources does, or it would be started twice.
 func (id Identity) Alive() bool {
 	now, err := Identify(id.PID)
+	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM) {
+		return true
+	}
 	return err == nil && now == id
 }
 
@@ -62,8 +67,7 @@ func watch(dir string, r record, reap func()) *Process {
 		p.exit = readExit(dir)
 		close(p.done)
 	}
-	alive := func() bool { return r.Program.Alive() || r.Watcher.Alive() }
-	if reap == nil && !alive() {
+	if reap == nil && !r.alive() {
 		finish()
 		return p
 	}
@@ -71,7 +75,7 @@ func watch(dir string, r record, reap func()) *Process {
 		if reap != nil {
 			reap()
 		}
-		for alive() {
+		for r.alive() {
 			select {
 			case <-time.After(pollInterval):
 			case <-released:
@@ -108,7 +112,8 @@ func (p *Process) Exit() *api.Exit {
 	}
 }
 
-// Release stops watching. The program runs on, for another to adopt.
+// Release stops watching. The program runs on, for another to adopt, and Stop
+// must not be called any more.
 func (p *Process) Release() { p.release() }
 
 // Stop sends SIGTERM to the program's group and SIGKILL after the grace
@@ -140,7 +145,7 @@ func readExit(dir string) *api.Exit {
 	code, err := strconv.Atoi(lines[len(lines)-1])
 	info, statErr := os.Stat(path)
 	if err != nil || statErr != nil {
-		return &api.Exit{Code: -1, Reason: "ended with no status: the host restarted, or its session was killed", Time: timestamppb.Now()}
+		return &api.Exit{Code: -1, Reason: "no status: the host restarted, or its session was killed", Time: timestamppb.Now()}
 	}
 	exit := &api.Exit{Code: int32(code), Reason: fmt.Sprintf("exit status %d", code), Time: timestamppb.New(info.ModTime())}
 	if name := unix.SignalName(syscall.Signal(code - 128)); code > 128 && name != "" {

@@ -46,11 +46,16 @@ type record struct {
 	Note    json.RawMessage `json:"note,omitempty"`
 }
 
+func (r record) alive() bool { return r.Program.Alive() || r.Watcher.Alive() }
+
 // Start runs a program and keeps its record in dir, replacing that of a
 // program that has ended.
 func Start(dir string, spec Spec) (*Process, error) {
 	if len(spec.Command) == 0 {
 		return nil, errors.New("the command is empty")
+	}
+	if r, err := readRecord(dir); err == nil && r.alive() {
+		return nil, fmt.Errorf("start %s: process %d of %s still runs", spec.Command[0], r.Program.PID, dir)
 	}
 	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700)); err != nil {
 		return nil, err
@@ -119,13 +124,17 @@ func (r record) write(dir string) error {
 // Adopt returns the process recorded in dir, which may have ended. The error is
 // fs.ErrNotExist if none was started there.
 func Adopt(dir string) (*Process, error) {
-	data, err := os.ReadFile(filepath.Join(dir, recordFile))
+	r, err := readRecord(dir)
 	if err != nil {
 		return nil, err
 	}
-	var r record
-	if json.Unmarshal(data, &r) != nil {
-		return nil, fs.ErrNotExist // cut short: the gate never opened, or the power failed
-	}
 	return watch(dir, r, nil), nil
+}
+
+func readRecord(dir string) (r record, err error) {
+	data, err := os.ReadFile(filepath.Join(dir, recordFile))
+	if err == nil && json.Unmarshal(data, &r) != nil {
+		err = fs.ErrNotExist // cut short: the gate never opened, or the power failed
+	}
+	return r, err
 }

@@ -142,7 +142,8 @@ func (d Dir) Read(ctx context.Context, w io.Writer, previous, follow bool) error
 	}
 	var offset int64
 	for {
-		_, missing := os.Stat(d.path(run + 1))
+		// Looked for first, so that this run's last lines are not skipped.
+		later := slices.DeleteFunc(d.runs(), func(r int) bool { return r <= run })
 		if info, err := os.Stat(d.path(run)); err == nil && info.Size() < offset {
 			if _, err := copyFrom(w, d.path(run)+older, offset); err != nil {
 				return err
@@ -153,8 +154,8 @@ func (d Dir) Read(ctx context.Context, w io.Writer, previous, follow bool) error
 		if offset += n; err != nil || !follow {
 			return err
 		}
-		if missing == nil {
-			run, offset = run+1, 0
+		if len(later) > 0 {
+			run, offset = slices.Min(later), 0
 		} else if !dial.Sleep(ctx, 100*time.Millisecond) {
 			return nil
 		}
