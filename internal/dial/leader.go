@@ -44,8 +44,9 @@ func (l *Leader[C]) Call(ctx context.Context, call func(context.Context, C) erro
 	failure := &NoLeaderError{Role: l.role, Endpoints: l.endpoints, Causes: make([]error, len(l.clients))}
 	pause := 10 * time.Millisecond
 	for {
-		for range l.clients {
-			i := int(l.current.Load())
+		// A round asks each replica once, so a stale hint cannot hide the leader.
+		asked := make([]bool, len(l.clients))
+		for i := int(l.current.Load()); slices.Contains(asked, false); {
 			err := call(ctx, l.clients[i])
 			if err != nil && ctx.Err() != nil {
 				return failure.ended(ctx)
@@ -53,12 +54,13 @@ func (l *Leader[C]) Call(ctx context.Context, call func(context.Context, C) erro
 			if connect.CodeOf(err) != connect.CodeUnavailable {
 				return err
 			}
-			failure.Causes[i] = err
+			failure.Causes[i], asked[i] = err, true
 			next := slices.Index(l.endpoints, hint(err))
-			if next < 0 || next == i {
-				next = (i + 1) % len(l.clients)
+			if next < 0 || asked[next] {
+				next = max(slices.Index(asked, false), 0)
 			}
 			l.current.CompareAndSwap(int32(i), int32(next))
+			i = next
 		}
 		if !Sleep(ctx, pause) {
 			return failure.ended(ctx)

@@ -64,8 +64,8 @@ func Rename(from, to string) error {
 
 // MkdirAll makes a folder and its parents, and syncs each that it adds.
 func MkdirAll(path string, perm fs.FileMode) error {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return nil
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return os.MkdirAll(path, perm) // nothing to add: nil for a folder, else the reason
 	}
 	parent := filepath.Dir(filepath.Clean(path))
 	if err := MkdirAll(parent, perm); err != nil {

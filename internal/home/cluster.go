@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/howdah-project/howdah/internal/api"
 	"github.com/howdah-project/howdah/internal/disk"
@@ -47,6 +48,10 @@ func (h Home) Open(name string) (*Cluster, error) {
 // The first cluster in a home becomes the current one.
 func (h Home) Create(deployment *api.Deployment, dev bool) (*Cluster, error) {
 	name := deployment.Spec.Name
+	known := h.Names()
+	if slices.Contains(known, name) {
+		return nil, fmt.Errorf("a cluster called %s is already known in %s", name, h)
+	}
 	c := &Cluster{KnownCluster: &api.KnownCluster{Format: format, Deployment: deployment, Dev: dev}, Name: name, Dir: h.Dir(name), home: h}
 	if err := disk.MkdirAll(c.Dir, 0o700); err != nil {
 		return nil, err
@@ -61,7 +66,7 @@ func (h Home) Create(deployment *api.Deployment, dev bool) (*Cluster, error) {
 	if err := disk.WriteFile(filepath.Join(c.Dir, authorityFile), authority.Key(), 0o600); err != nil {
 		return nil, err
 	}
-	if h.Current() == "" {
+	if len(known) == 0 {
 		if err := disk.WriteFile(h.currentFile(), []byte(name+"\n"), 0o600); err != nil {
 			return nil, err
 		}

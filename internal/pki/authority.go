@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"strings"
 	"time"
 )
 
@@ -88,6 +89,9 @@ func (a *Authority) Sign(requestPEM []byte, peer Peer, address string) ([]byte, 
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the certificate request: %w", err)
+	}
+	if strings.HasSuffix(strings.ToLower(strings.TrimRight(address, ".")), serverName("")) {
+		return nil, fmt.Errorf("%s cannot be a host's address: names that end in %s stand for roles", address, serverName(""))
 	}
 	peer.Cluster = a.pair.Leaf.Subject.SerialNumber
 	template := &x509.Certificate{
