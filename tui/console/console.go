@@ -180,14 +180,14 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 		return nil
 	}
 	m.notice = notice{}
-	current, status := m.screens[m.current], m.reading.status
+	current, cursor, status := m.screens[m.current], &m.cursors[m.current], m.reading.status
 	moves := []struct {
 		key.Binding
 		by int
 	}{{k.up, -1}, {k.down, 1}, {k.pageUp, -10}, {k.pageDown, 10}, {k.top, math.MinInt32}, {k.bottom, math.MaxInt32}}
 	for _, move := range moves {
 		if key.Matches(msg, move.Binding) {
-			m.cursors[m.current].Move(current.items(status), move.by)
+			cursor.Move(current.items(status), move.by)
 		}
 	}
 	switch {
@@ -202,8 +202,10 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 	case key.Matches(msg, k.sample):
 		return m.runSample()
 	}
-	if list, ok := current.(*services); ok && status != nil {
-		return m.operate(msg, list, list.rows(status)[m.cursors[m.current].Index(list.items(status))])
+	if list, ok := current.(*services); ok {
+		if chosen := cursor.Index(list.items(status)); chosen >= 0 {
+			return m.operate(msg, list, list.rows(status)[chosen])
+		}
 	}
 	return nil
 }

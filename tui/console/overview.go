@@ -46,6 +46,9 @@ func (overview) view(s *api.Status, _, width, height int) []string {
 	}
 
 	lines = append(lines, "", widget.Heading("Jobs", width))
+	if s.Compute == nil {
+		return append(lines, widget.Dim.Paint("  Unknown: no ResourceManager answers."))
+	}
 	return append(lines, jobTable(s, -1, width, height-len(lines))...)
 }
 
