@@ -202,9 +202,10 @@ func (b body) duration(name string, otherwise, least time.Duration) time.Duratio
 
 func (b body) environment(name string) []*api.EnvVar {
 	values, _ := get[map[string]string](b, name, `a map of strings, such as { TZ = "UTC" }`)
+	valid := regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	var vars []*api.EnvVar
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if ok, _ := regexp.MatchString(`^[A-Za-z_]\w*$`, key); !ok {
+		if !valid.MatchString(key) {
 			b.fail(b.where(name), "%q cannot be an environment variable", key)
 		}
 		vars = append(vars, &api.EnvVar{Name: key, Value: values[key]})
