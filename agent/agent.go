@@ -150,8 +150,12 @@ func (a *agent) supervise(ctx context.Context, workers *errgroup.Group) {
 
 func (a *agent) rotateLogs(ctx context.Context) {
 	for dial.Sleep(ctx, 5*time.Second) {
+		limit := int64(runlog.MaxSize)
+		if room, err := disk.Room(string(a.Dir), a.orders.Load().Agent.Small); err == nil && room.Available == 0 {
+			limit = runlog.TightSize
+		}
 		for _, role := range append(recordedRoles(a.Dir), api.Agent) {
-			if err := runlog.Dir(a.Dir.Logs(role)).Rotate(runlog.MaxSize); err != nil {
+			if err := runlog.Dir(a.Dir.Logs(role)).Rotate(limit); err != nil {
 				a.log.Warn("cannot rotate a log", "role", role, "error", err)
 			}
 		}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"google.golang.org/protobuf/types/known/emptypb"
-
 	"github.com/howdah-project/howdah/internal/api"
 	"github.com/howdah-project/howdah/internal/home"
 )
@@ -78,7 +76,10 @@ func (r *Removal) Apply(ctx context.Context, progress Progress) error {
 			binary = h.dir().Version(r.options.Binary.SHA256)
 		}
 		req := &api.RemoveRequest{ClusterId: r.cluster.Deployment.ClusterId, Purge: r.purge}
-		return call(ctx, h.shell, req, &emptypb.Empty{}, binary, "remove", h.facts.dir)
+		resp := &api.RemoveResponse{}
+		err := call(ctx, h.shell, req, resp, binary, "remove", h.facts.dir)
+		h.NotPurged = resp.NotFound
+		return err
 	})
 	if err != nil {
 		return err

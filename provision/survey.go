@@ -61,8 +61,10 @@ const (
 type Host struct {
 	*api.Host
 	Steps []Step
-	shell Shell
-	facts facts
+	// NotPurged are the folders that a purge did not find.
+	NotPurged []string
+	shell     Shell
+	facts     facts
 }
 
 func (h *Host) dir() hostdir.Dir { return hostdir.Dir(h.facts.dir) }

@@ -41,27 +41,35 @@ func TestRemoveDeletesOnlyWhatHowdahMade(t *testing.T) {
 		path := filepath.Join(root, file)
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, nil, 0o644))
 	}
-	enrolment := &api.Enrolment{Format: enrolmentFormat, ClusterId: "id", ClusterName: "c", HostId: "h", HostName: "h", Folders: []string{root + "/disk/ours"}}
+	enrolment := &api.Enrolment{Format: enrolmentFormat, ClusterId: "id", ClusterName: "c", HostId: "h", HostName: "h", Folders: []string{root + "/disk/ours", root + "/unmounted"}}
 	err = errors.Join(err, disk.WriteMessage(dir.Enrolment(), enrolment, 0o644), os.Symlink("versions/"+sum, dir.Binary()), os.Symlink("../photo", root+"/disk/ours/link"))
 	if err != nil {
 		t.Fatal(err)
 	}
 
 	before := filesUnder(t, root)
-	if err := Remove(dir, "other", true); !strings.Contains(fmt.Sprint(err), "another cluster") || filesUnder(t, root) != before {
+	if _, err := Remove(dir, &api.RemoveRequest{ClusterId: "other", Purge: true}); !strings.Contains(fmt.Sprint(err), "another cluster") || filesUnder(t, root) != before {
 		t.Fatalf("another cluster's purge: %v, leaving %s", err, filesUnder(t, root))
 	}
 	const theirs = "dir/notes dir/versions/theirs disk/photo"
 	for _, step := range []struct {
-		purge bool
-		left  string
+		purge          bool
+		left, notFound string
 	}{
-		{false, "dir/host.json dir/keys/k dir/logs/l dir/notes dir/run/agent.lock dir/state/s dir/versions/theirs disk/ours/block disk/ours/link disk/photo"},
-		{true, theirs},
-		{true, theirs},
+		{false, "dir/host.json dir/keys/k dir/logs/l dir/notes dir/run/agent.lock dir/state/s dir/versions/theirs disk/ours/block disk/ours/link disk/photo", ""},
+		{true, theirs, root + "/unmounted"},
+		{true, theirs, ""},
 	} {
-		if err := Remove(dir, "id", step.purge); err != nil || filesUnder(t, root) != step.left {
-			t.Fatalf("purge %v: %v, leaving %s", step.purge, err, filesUnder(t, root))
+		resp, err := Remove(dir, &api.RemoveRequest{ClusterId: "id", Purge: step.purge})
+		if err != nil || filesUnder(t, root) != step.left || strings.Join(resp.NotFound, " ") != step.notFound {
+			t.Fatalf("purge %v: %v, %v, leaving %s", step.purge, resp, err, filesUnder(t, root))
 		}
+	}
+
+	if err := os.Symlink("notes", dir.Binary()); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Remove(dir, &api.RemoveRequest{}); err != nil || filesUnder(t, root) != "dir/howdah "+theirs {
+		t.Errorf("with a link of the user's own: %v, leaving %s", err, filesUnder(t, root))
 	}
 }

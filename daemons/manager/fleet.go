@@ -1,6 +1,7 @@
 package manager
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -36,14 +37,21 @@ type fleet struct {
 type sighting struct {
 	at   time.Time // or when the wait for the first heartbeat began
 	beat *api.Heartbeat
+	// unready says since when each process that is not ready has been so, by pid.
+	unready map[int32]time.Time
 }
 
 func newFleet() *fleet { return &fleet{since: time.Now(), hosts: map[string]sighting{}} }
 
 func (f *fleet) record(id string, beat *api.Heartbeat) {
 	f.mu.Lock()
-	last := f.hosts[id]
-	f.hosts[id] = sighting{time.Now(), beat}
+	last, now := f.hosts[id], sighting{time.Now(), beat, map[int32]time.Time{}}
+	for _, role := range beat.Roles {
+		if role.Pid != 0 && !role.Ready() {
+			now.unready[role.Pid] = cmp.Or(last.unready[role.Pid], now.at)
+		}
+	}
+	f.hosts[id] = now
 	f.mu.Unlock()
 	if last.liveness() != api.Liveness_LIVENESS_UP || last.beat.AgentPid != beat.AgentPid ||
 		!slices.EqualFunc(last.beat.Roles, beat.Roles, func(a, b *api.RoleStatus) bool { return proto.Equal(a, b) }) {

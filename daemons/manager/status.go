@@ -50,7 +50,7 @@ func hostStatus(state *desired.State, host *api.Host, seen sighting) *api.HostSt
 		h.HeartbeatAge = durationpb.New(time.Since(seen.at))
 	}
 	for _, name := range host.Roles {
-		role := seen.role(name)
+		role := proto.CloneOf(seen.role(name))
 		if role == nil {
 			role = &api.RoleStatus{Name: name, State: api.RoleState_ROLE_STATE_STOPPED}
 			if state.Instance(name, host.Name).GetWish() == desired.Wish_WISH_RUN {
@@ -58,8 +58,10 @@ func hostStatus(state *desired.State, host *api.Host, seen sighting) *api.HostSt
 			}
 		}
 		if h.Liveness != api.Liveness_LIVENESS_UP && role.Health != nil {
-			role = proto.CloneOf(role)
 			role.Health.Leader = false // it may have been deposed since
+		}
+		if since, ok := seen.unready[role.Pid]; ok {
+			role.UnreadyFor = durationpb.New(time.Since(since))
 		}
 		h.Roles = append(h.Roles, role)
 	}

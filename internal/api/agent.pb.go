@@ -9,6 +9,7 @@ package api
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -452,7 +453,9 @@ type RoleStatus struct {
 	// The digest of the config that the process was started with.
 	ConfigDigest string `protobuf:"bytes,10,opt,name=config_digest,json=configDigest,proto3" json:"config_digest,omitempty"`
 	// The SHA-256 of the binary that it was started from, if it is built in.
-	Binary        string `protobuf:"bytes,11,opt,name=binary,proto3" json:"binary,omitempty"`
+	Binary string `protobuf:"bytes,11,opt,name=binary,proto3" json:"binary,omitempty"`
+	// Added by the manager, on its own clock: for how long the process has not been ready.
+	UnreadyFor    *durationpb.Duration `protobuf:"bytes,12,opt,name=unready_for,json=unreadyFor,proto3" json:"unready_for,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -562,6 +565,13 @@ func (x *RoleStatus) GetBinary() string {
 		return x.Binary
 	}
 	return ""
+}
+
+func (x *RoleStatus) GetUnreadyFor() *durationpb.Duration {
+	if x != nil {
+		return x.UnreadyFor
+	}
+	return nil
 }
 
 type ReadLogRequest struct {
@@ -674,7 +684,7 @@ var File_internal_api_agent_proto protoreflect.FileDescriptor
 
 const file_internal_api_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x18internal/api/agent.proto\x12\thowdah.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19internal/api/daemon.proto\x1a\x1binternal/api/launcher.proto\"\x9d\x01\n" +
+	"\x18internal/api/agent.proto\x12\thowdah.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19internal/api/daemon.proto\x1a\x1binternal/api/launcher.proto\"\x9d\x01\n" +
 	"\x06Orders\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12-\n" +
 	"\x05agent\x18\x02 \x01(\v2\x17.howdah.v1.DaemonConfigR\x05agent\x12*\n" +
@@ -705,7 +715,7 @@ const file_internal_api_agent_proto_rawDesc = "" +
 	"\n" +
 	"size_bytes\x18\x02 \x01(\x04R\tsizeBytes\x12\x1d\n" +
 	"\n" +
-	"used_bytes\x18\x03 \x01(\x04R\tusedBytes\"\x88\x03\n" +
+	"used_bytes\x18\x03 \x01(\x04R\tusedBytes\"\xc4\x03\n" +
 	"\n" +
 	"RoleStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
@@ -721,7 +731,9 @@ const file_internal_api_agent_proto_rawDesc = "" +
 	"\tlast_exit\x18\t \x01(\v2\x0f.howdah.v1.ExitR\blastExit\x12#\n" +
 	"\rconfig_digest\x18\n" +
 	" \x01(\tR\fconfigDigest\x12\x16\n" +
-	"\x06binary\x18\v \x01(\tR\x06binary\"X\n" +
+	"\x06binary\x18\v \x01(\tR\x06binary\x12:\n" +
+	"\vunready_for\x18\f \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"unreadyFor\"X\n" +
 	"\x0eReadLogRequest\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x16\n" +
 	"\x06follow\x18\x02 \x01(\bR\x06follow\x12\x1a\n" +
@@ -767,6 +779,7 @@ var file_internal_api_agent_proto_goTypes = []any{
 	(*DaemonHealth)(nil),          // 10: howdah.v1.DaemonHealth
 	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 	(*Exit)(nil),                  // 12: howdah.v1.Exit
+	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
 }
 var file_internal_api_agent_proto_depIdxs = []int32{
 	9,  // 0: howdah.v1.Orders.agent:type_name -> howdah.v1.DaemonConfig
@@ -779,15 +792,16 @@ var file_internal_api_agent_proto_depIdxs = []int32{
 	10, // 7: howdah.v1.RoleStatus.health:type_name -> howdah.v1.DaemonHealth
 	11, // 8: howdah.v1.RoleStatus.started:type_name -> google.protobuf.Timestamp
 	12, // 9: howdah.v1.RoleStatus.last_exit:type_name -> howdah.v1.Exit
-	3,  // 10: howdah.v1.HeartbeatService.Attend:input_type -> howdah.v1.Heartbeat
-	7,  // 11: howdah.v1.AgentService.ReadLog:input_type -> howdah.v1.ReadLogRequest
-	1,  // 12: howdah.v1.HeartbeatService.Attend:output_type -> howdah.v1.Orders
-	8,  // 13: howdah.v1.AgentService.ReadLog:output_type -> howdah.v1.LogChunk
-	12, // [12:14] is the sub-list for method output_type
-	10, // [10:12] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	13, // 10: howdah.v1.RoleStatus.unready_for:type_name -> google.protobuf.Duration
+	3,  // 11: howdah.v1.HeartbeatService.Attend:input_type -> howdah.v1.Heartbeat
+	7,  // 12: howdah.v1.AgentService.ReadLog:input_type -> howdah.v1.ReadLogRequest
+	1,  // 13: howdah.v1.HeartbeatService.Attend:output_type -> howdah.v1.Orders
+	8,  // 14: howdah.v1.AgentService.ReadLog:output_type -> howdah.v1.LogChunk
+	13, // [13:15] is the sub-list for method output_type
+	11, // [11:13] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_internal_api_agent_proto_init() }

@@ -581,6 +581,51 @@ func (x *RemoveRequest) GetPurge() bool {
 	return false
 }
 
+type RemoveResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The folders that a purge did not find. Their disks may not be mounted.
+	NotFound      []string `protobuf:"bytes,1,rep,name=not_found,json=notFound,proto3" json:"not_found,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveResponse) Reset() {
+	*x = RemoveResponse{}
+	mi := &file_internal_api_install_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveResponse) ProtoMessage() {}
+
+func (x *RemoveResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_api_install_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveResponse.ProtoReflect.Descriptor instead.
+func (*RemoveResponse) Descriptor() ([]byte, []int) {
+	return file_internal_api_install_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *RemoveResponse) GetNotFound() []string {
+	if x != nil {
+		return x.NotFound
+	}
+	return nil
+}
+
 var File_internal_api_install_proto protoreflect.FileDescriptor
 
 const file_internal_api_install_proto_rawDesc = "" +
@@ -625,7 +670,9 @@ const file_internal_api_install_proto_rawDesc = "" +
 	"\rRemoveRequest\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x14\n" +
-	"\x05purge\x18\x02 \x01(\bR\x05purgeB/Z-github.com/howdah-project/howdah/internal/apib\x06proto3"
+	"\x05purge\x18\x02 \x01(\bR\x05purge\"-\n" +
+	"\x0eRemoveResponse\x12\x1b\n" +
+	"\tnot_found\x18\x01 \x03(\tR\bnotFoundB/Z-github.com/howdah-project/howdah/internal/apib\x06proto3"
 
 var (
 	file_internal_api_install_proto_rawDescOnce sync.Once
@@ -639,7 +686,7 @@ func file_internal_api_install_proto_rawDescGZIP() []byte {
 	return file_internal_api_install_proto_rawDescData
 }
 
-var file_internal_api_install_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_internal_api_install_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_internal_api_install_proto_goTypes = []any{
 	(*KnownCluster)(nil),    // 0: howdah.v1.KnownCluster
 	(*DevSettings)(nil),     // 1: howdah.v1.DevSettings
@@ -650,15 +697,16 @@ var file_internal_api_install_proto_goTypes = []any{
 	(*RoleKey)(nil),         // 6: howdah.v1.RoleKey
 	(*ActivateRequest)(nil), // 7: howdah.v1.ActivateRequest
 	(*RemoveRequest)(nil),   // 8: howdah.v1.RemoveRequest
-	(*Deployment)(nil),      // 9: howdah.v1.Deployment
-	(*Orders)(nil),          // 10: howdah.v1.Orders
+	(*RemoveResponse)(nil),  // 9: howdah.v1.RemoveResponse
+	(*Deployment)(nil),      // 10: howdah.v1.Deployment
+	(*Orders)(nil),          // 11: howdah.v1.Orders
 }
 var file_internal_api_install_proto_depIdxs = []int32{
-	9,  // 0: howdah.v1.KnownCluster.deployment:type_name -> howdah.v1.Deployment
-	10, // 1: howdah.v1.Installation.provisional_orders:type_name -> howdah.v1.Orders
-	10, // 2: howdah.v1.PrepareRequest.first_orders:type_name -> howdah.v1.Orders
+	10, // 0: howdah.v1.KnownCluster.deployment:type_name -> howdah.v1.Deployment
+	11, // 1: howdah.v1.Installation.provisional_orders:type_name -> howdah.v1.Orders
+	11, // 2: howdah.v1.PrepareRequest.first_orders:type_name -> howdah.v1.Orders
 	6,  // 3: howdah.v1.RoleKeys.keys:type_name -> howdah.v1.RoleKey
-	10, // 4: howdah.v1.ActivateRequest.first_orders:type_name -> howdah.v1.Orders
+	11, // 4: howdah.v1.ActivateRequest.first_orders:type_name -> howdah.v1.Orders
 	5,  // [5:5] is the sub-list for method output_type
 	5,  // [5:5] is the sub-list for method input_type
 	5,  // [5:5] is the sub-list for extension type_name
@@ -679,7 +727,7 @@ func file_internal_api_install_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_api_install_proto_rawDesc), len(file_internal_api_install_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

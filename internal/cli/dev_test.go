@@ -123,6 +123,7 @@ func TestDevCluster(t *testing.T) {
 		{"services stop and start in order", dependencyOrder},
 		{"a busy port is named", busyPort},
 		{"the manager fails over", managerFailover},
+		{"services restart with no manager", withoutManagers},
 		{"new settings restart only what reads them", newSettings},
 		{"mistakes are named", mistakes},
 	} {
@@ -245,6 +246,24 @@ func managerFailover(t *testing.T, o *clitest.Operator) {
 		if replaced := pid != before.PIDs()[name]; replaced != strings.HasPrefix(name, api.Manager+"@") {
 			t.Errorf("%s was process %d and is %d", name, before.PIDs()[name], pid)
 		}
+	}
+}
+
+func withoutManagers(t *testing.T, o *clitest.Operator) {
+	before := o.Healthy()
+	for _, h := range before.Hosts {
+		manager := before.Role(h.Name, api.Manager).PID
+		o.Signal(manager, syscall.SIGSTOP)
+		defer o.Signal(manager, syscall.SIGCONT)
+	}
+	for _, h := range before.Hosts {
+		for _, role := range []string{api.NameNode, api.DataNode, api.ResourceManager, api.NodeManager} {
+			o.Signal(before.Role(h.Name, role).PID, syscall.SIGKILL)
+		}
+	}
+	o.Run("job", "run", "wordcount", "/tmp/text", "/tmp/unmanaged")
+	if o.Run("fs", "-cat", "/tmp/unmanaged/part-*") != o.Run("fs", "-cat", "/tmp/counts/part-*") {
+		t.Error("the job gave another result")
 	}
 }
 

@@ -96,7 +96,7 @@ func (a *app) hostCommand() *cobra.Command {
 			return done, install.Activate(req, version)
 		}),
 		hostStep(a, "remove", 1, &api.RemoveRequest{}, func(req *api.RemoveRequest, args []string) (proto.Message, error) {
-			return done, install.Remove(hostdir.Dir(args[0]), req.ClusterId, req.Purge)
+			return install.Remove(hostdir.Dir(args[0]), req)
 		}),
 	)
 	return cmd

@@ -193,7 +193,13 @@ func (a *app) destroyCommand() *cobra.Command {
 		}
 		progress := newHostProgress(a.stderr, removal.Hosts)
 		err = removal.Apply(ctx, progress)
-		switch progress.finish(); {
+		progress.finish()
+		for _, h := range removal.Hosts {
+			for _, folder := range h.NotPurged {
+				say(a.stderr, "%s: %s was not there. If its disk is not mounted, its data remains: delete it yourself.", h.Name, folder)
+			}
+		}
+		switch {
 		case err != nil:
 			return err
 		case purge:

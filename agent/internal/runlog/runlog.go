@@ -24,6 +24,8 @@ import (
 const (
 	// MaxSize is the size past which a run's log is rotated.
 	MaxSize = 16 << 20
+	// TightSize replaces it on a disk that has only the masters' reserve left.
+	TightSize = 256 << 10
 	// keepRuns is how many runs' logs a role keeps.
 	keepRuns = 5
 	// older is the suffix of the part of a run's log that was rotated out.

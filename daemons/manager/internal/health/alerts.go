@@ -39,8 +39,9 @@ var (
 	safeMode   = rule{"safe_mode", warning, "bring back the DataNodes that are down"}
 )
 
-// stuckAfter is how long a role may be starting before that is news.
-const stuckAfter = 30 * time.Second
+// stuckAfter is how long a process may be unready before that is news. It
+// outlasts a start and an election.
+const stuckAfter = 10 * time.Second
 
 // Judge fills in a status's alerts and its verdict.
 func Judge(status *api.Status, state *desired.State) {
@@ -91,7 +92,7 @@ func (j *judge) host(h *api.HostStatus) {
 		switch {
 		case role.State == api.RoleState_ROLE_STATE_FAILED:
 			j.raise(roleFailed, h.Name, fmt.Sprintf("%s on %s failed: %s", role.Name, h.Name, role.LastExit.GetReason()), role.Name, h.Name)
-		case role.Started == nil || j.status.Time.AsTime().Sub(role.Started.AsTime()) <= stuckAfter:
+		case role.UnreadyFor.AsDuration() <= stuckAfter:
 		case role.Health == nil && role.State == api.RoleState_ROLE_STATE_STARTING:
 			j.raise(roleStuck, h.Name, fmt.Sprintf("%s on %s does not answer its agent", role.Name, h.Name), role.Name, h.Name)
 		case role.Health.GetWaitingFor() != "":

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/howdah-project/howdah/daemons/manager/internal/desired"
 	"github.com/howdah-project/howdah/internal/api"
@@ -20,15 +20,15 @@ type cluster struct {
 
 func newCluster() cluster {
 	const up = api.Liveness_LIVENESS_UP
-	now, spec := time.Unix(1e9, 0), &api.Spec{}
+	spec := &api.Spec{}
 	c := cluster{
-		Status: &api.Status{Time: timestamppb.New(now), Storage: &api.StorageReport{}, Compute: &api.ComputeReport{}},
+		Status: &api.Status{Storage: &api.StorageReport{}, Compute: &api.ComputeReport{}},
 		state:  &desired.State{Deployment: &api.Deployment{Spec: spec}, Instances: map[string]*desired.Instance{}},
 	}
 	for _, name := range []string{"a", "b"} {
 		c.b = &api.HostStatus{Name: name, Liveness: up, Metrics: &api.HostMetrics{Disks: []*api.Disk{{SizeBytes: 100, UsedBytes: 84}, {}}}}
 		for _, role := range api.BuiltinRoles()[1:] {
-			c.b.Roles = append(c.b.Roles, &api.RoleStatus{Name: role, State: api.RoleState_ROLE_STATE_RUNNING, Pid: 1, Started: timestamppb.New(now.Add(-time.Hour))})
+			c.b.Roles = append(c.b.Roles, &api.RoleStatus{Name: role, State: api.RoleState_ROLE_STATE_RUNNING, Pid: 1, UnreadyFor: durationpb.New(time.Minute)})
 			c.state.Instances[role+"@"+name] = &desired.Instance{Wish: desired.Wish_WISH_RUN}
 		}
 		spec.Hosts, c.Hosts = append(spec.Hosts, &api.Host{Name: name, Roles: api.BuiltinRoles()[1:]}), append(c.Hosts, c.b)
@@ -61,7 +61,7 @@ func TestJudge(t *testing.T) {
 			c.b.Role(api.DataNode).State, c.b.Metrics.Disks[0].UsedBytes = failed, 99
 		}, false, "critical host_dead b"},
 		{"a failed role", func(c cluster) { c.b.Role(api.DataNode).State = failed }, false, "critical role_failed b"},
-		{"a role that has just begun to wait", func(c cluster) { c.b.Roles[0].Health, c.b.Roles[0].Started = waits, c.Time }, false, ""},
+		{"a role that has just begun to wait", func(c cluster) { c.b.Roles[0].Health, c.b.Roles[0].UnreadyFor = waits, durationpb.New(time.Second) }, false, ""},
 		{"a role that has waited long", func(c cluster) { c.b.Roles[0].Health = waits }, false, "warning role_waiting b"},
 		{"a frozen role", func(c cluster) { c.b.Roles[0].State = api.RoleState_ROLE_STATE_STARTING }, false, "warning role_waiting b"},
 		{"a role never started", func(c cluster) { delete(c.state.Instances, "datanode@b") }, false, ""},
