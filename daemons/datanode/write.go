@@ -28,16 +28,18 @@ type relay struct {
 	request
 	sum     transfer.Checksum
 	replica *store.Writer
+	acks    *transfer.Acker
 	// mirror leads to the nodes downstream. It is nil if there are none.
 	mirror     *transfer.Conn
 	downstream []*hdfspb.DatanodeInfoProto
 }
 
-// A receipt is this node's outcome for a packet.
+// A receipt stands for a packet that has come.
 type receipt struct {
 	seqno, end int64
 	last       bool
-	err        error
+	// stored gives this node's outcome.
+	stored chan error
 }
 
 func (d *dataNode) write(ctx context.Context, r request, m *hdfspb.OpWriteBlockProto) error {
@@ -104,9 +106,11 @@ func (w *relay) closeAgain() error {
 
 func (w *relay) run() error {
 	receipts, done := make(chan receipt, maxUnacknowledged), make(chan struct{})
+	w.acks = transfer.NewAcker(w.Conn)
 	var ackErr error
 	go func() {
 		defer close(done)
+		defer w.acks.Stop()
 		if ackErr = w.acknowledge(receipts); ackErr != nil {
 			w.closeMirror()
 		}
@@ -136,23 +140,25 @@ func (w *relay) closeMirror() {
 // if it could not read one.
 func (w *relay) receive(receipts chan<- receipt, done <-chan struct{}) error {
 	for {
-		p, err := w.ReadPacket(w.sum)
+		p, err := w.acks.ReadPacket(w.sum)
 		if err != nil {
 			return err
+		}
+		r := receipt{p.Seqno, p.End(), p.Last, make(chan error, 1)}
+		select {
+		case receipts <- r:
+		case <-done:
+			return nil
 		}
 		if w.mirror != nil {
 			// Passing it on first lets all nodes write, and sync, side by side.
 			// A failure shows when the acknowledgement is read.
 			_ = w.mirror.SendPacket(p)
 		}
-		r := receipt{p.Seqno, p.End(), p.Last, w.store(p)}
+		err = w.acks.Storing(func() error { return w.store(p) })
 		p.Release()
-		select {
-		case receipts <- r:
-		case <-done:
-			return nil
-		}
-		if r.last || r.err != nil {
+		if r.stored <- err; r.last || err != nil {
+			//nolint:nilerr // The acknowledgement carries it.
 			return nil
 		}
 	}
@@ -176,21 +182,23 @@ func (w *relay) store(p *transfer.Packet) error {
 // the last answer, and its place in the list of statuses names the node.
 func (w *relay) acknowledge(receipts <-chan receipt) error {
 	for r := range receipts {
-		good, failure := 1+len(w.downstream), r.err
-		if failure != nil {
-			good = 0
-		} else if w.mirror != nil {
+		good := 1 + len(w.downstream)
+		var failure error
+		if w.mirror != nil {
 			if bad := w.mirror.ReadAck(r.seqno, w.downstream); bad != nil {
 				good, failure = 1+bad.Index, bad
 			}
 		}
-		ack := &hdfspb.PipelineAckProto{Seqno: &r.seqno, Reply: slices.Repeat([]hdfspb.Status{hdfspb.Status_SUCCESS}, good), DownstreamAckTimeNanos: new(uint64(0))}
+		if err := <-r.stored; err != nil {
+			good, failure = 0, err
+		}
+		replies := slices.Repeat([]hdfspb.Status{hdfspb.Status_SUCCESS}, good)
 		if failure != nil {
-			ack.Reply = append(ack.Reply, statusOf(failure))
+			replies = append(replies, statusOf(failure))
 		} else {
 			w.pool.Acknowledge(w.block, w.stamp, r.end)
 		}
-		if err := cmp.Or(failure, w.Send(ack)); err != nil {
+		if err := cmp.Or(failure, w.acks.Ack(r.seqno, replies)); err != nil {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -42,6 +43,8 @@ type Conn struct {
 	encrypted bool
 	// Timeout is how long one read or write of the socket may take.
 	Timeout time.Duration
+	// silence replaces Timeout for reads while the peer sends pulses.
+	silence time.Duration
 
 	// These belong to the Dialer, if one made the connection.
 	address string
@@ -69,7 +72,7 @@ func (s *socket) Read(p []byte) (int, error) {
 		s.prefix = s.prefix[n:]
 		return n, nil
 	}
-	if err := s.raw.SetReadDeadline(time.Now().Add(s.Timeout)); err != nil {
+	if err := s.raw.SetReadDeadline(time.Now().Add(cmp.Or(s.silence, s.Timeout))); err != nil {
 		return 0, err
 	}
 	return s.raw.Read(p)

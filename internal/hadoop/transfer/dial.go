@@ -50,7 +50,7 @@ func (d *Dialer) Request(ctx context.Context, address string, timeout time.Durat
 				return nil, nil, err
 			}
 		}
-		c.Timeout = timeout
+		c.Timeout, c.silence = timeout, 0
 		c.bind(ctx)
 		response, err := c.request(op, m)
 		if err == nil && response.GetStatus() == hdfspb.Status_SUCCESS {

@@ -5,8 +5,9 @@
 // that ended well. Data moves in packets, with a CRC for each chunk of it. A
 // write goes down a pipeline of DataNodes, and each packet's acknowledgement
 // comes back up with one status for each node, so the sender learns which
-// failed. Time-outs grow towards the sender for the same reason: the node next
-// to a silent one gives up first, and names it.
+// failed. A node that owes an acknowledgement sends pulses meanwhile, so only
+// the one next to a frozen node gives up, and names it. In set-up, time-outs
+// that grow towards the sender do the same.
 //
 // One goroutine may read a [Conn] while another writes it. A [Dialer] is safe
 // for concurrent use. A [Packet] has one owner, who releases it.

@@ -16,7 +16,7 @@ import (
 const (
 	// Each node of a pipeline adds timeoutPerNode to the sender's time-outs.
 	setupTimeout   = 10 * time.Second
-	ackTimeout     = 55 * time.Second
+	sendTimeout    = 55 * time.Second
 	timeoutPerNode = 5 * time.Second
 
 	heartbeatEvery = 20 * time.Second
@@ -55,16 +55,24 @@ func (d *Dialer) StartWrite(ctx context.Context, request *hdfspb.OpWriteBlockPro
 		}
 		return nil, blame(nodes, bad, err)
 	}
-	c.Timeout = ackTimeout + extra
+	c.Timeout, c.silence = sendTimeout+extra, maxSilence
 	return c, nil
 }
 
 // ReadAck waits for the acknowledgement of a packet by the nodes of a write.
-// It returns nil if they all have the packet.
-func (c *Conn) ReadAck(seqno int64, nodes []*hdfspb.DatanodeInfoProto) *NodeError {
+// It returns nil if they all have the packet. Call it while the packet is being
+// sent: it closes the connection on failure, which ends a send that is blocked.
+func (c *Conn) ReadAck(seqno int64, nodes []*hdfspb.DatanodeInfoProto) (bad *NodeError) {
+	defer func() {
+		if bad != nil {
+			c.Close()
+		}
+	}()
 	var ack hdfspb.PipelineAckProto
-	if err := c.Read(&ack); err != nil {
-		return blame(nodes, 0, err)
+	for ack.Seqno == nil || isPulse(&ack) {
+		if err := c.Read(&ack); err != nil {
+			return blame(nodes, 0, err)
+		}
 	}
 	for i, status := range ack.Reply[:min(len(ack.Reply), len(nodes))] {
 		if status != hdfspb.Status_SUCCESS {
@@ -103,8 +111,9 @@ type Pipeline struct {
 
 // awaited is a packet, or a channel to close once all before it are acknowledged.
 type awaited struct {
-	packet  *Packet
-	reached chan struct{}
+	packet *Packet
+	// written is closed when the sender is done with the packet.
+	written, reached chan struct{}
 }
 
 // OpenPipeline is [Dialer.StartWrite] for the node or client where the data comes from.
@@ -133,9 +142,9 @@ func (p *Pipeline) readAcks() {
 		}
 		if err := p.conn.ReadAck(a.packet.Seqno, p.nodes); err != nil {
 			p.failed, p.err = a.packet, err
-			p.conn.Close()
 			return
 		}
+		<-a.written
 		p.acked, p.complete = max(p.acked, a.packet.End()), a.packet.Last
 		a.packet.Release()
 	}
@@ -167,11 +176,13 @@ func (p *Pipeline) send(packet *Packet) error {
 	select {
 	case <-p.done:
 	default:
-		// If the write fails there will be no acknowledgement, but there may be
-		// a message that says which node is to blame.
-		_ = p.conn.SendPacket(packet)
+		written := make(chan struct{})
+		defer close(written)
 		select {
-		case p.sent <- awaited{packet: packet}:
+		case p.sent <- awaited{packet: packet, written: written}:
+			// If the write fails there will be no acknowledgement, but there may be
+			// a message that says which node is to blame.
+			_ = p.conn.SendPacket(packet)
 			return nil
 		case <-p.done:
 		}
