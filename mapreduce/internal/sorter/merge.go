@@ -173,6 +173,7 @@ func mergeInto(w *segmentWriter, segments []Segment, combine Combine) error {
 	}
 	defer g.Close()
 	var acc []byte
+	var growth growth
 	for combine == nil && len(g.heap) > 0 && w.err == nil {
 		w.write(g.heap[0].record)
 		g.advance()
@@ -181,11 +182,16 @@ func mergeInto(w *segmentWriter, segments []Segment, combine Combine) error {
 		value, _ := g.NextValue()
 		acc = append(acc[:0], value...)
 		for value, ok := g.NextValue(); ok; value, ok = g.NextValue() {
-			// Copied, since the combiner may return the value itself.
-			acc = append(acc[:0], combine(key, acc, value)...)
-		}
-		if len(key)+len(acc) > MaxRecord {
-			return errCombinedTooLarge
+			if growth.allows(key, acc, value) {
+				value = combine(key, acc, value)
+				growth.note(len(acc), len(value))
+			} else {
+				w.writePair(key, acc)
+			}
+			if len(key)+len(value) > MaxRecord {
+				return errCombinedTooLarge
+			}
+			acc = append(acc[:0], value...) // Copied, since it may be the reader's.
 		}
 		w.writePair(key, acc)
 	}

@@ -107,6 +107,42 @@ func TestSortSpillAndMerge(t *testing.T) {
 	}
 }
 
+// A combiner that collects its values must neither copy a hot key's collection
+// for each of them, nor make it larger than a record may be.
+func TestHotKeyWithAGrowingCombiner(t *testing.T) {
+	for _, c := range []struct{ memory, values, size int }{{4 << 20, 20_000, 8}, {1 << 20, 3000, 1000}} {
+		var handled int
+		combine := func(key, acc, value []byte) []byte {
+			handled += len(acc)
+			return concat(key, acc, value)
+		}
+		scratch := Scratch{Dir: t.TempDir(), FanIn: 8}
+		s := New(c.memory)
+		s.Reset(Job{Partitions: 1, Combine: combine, Scratch: scratch})
+		var want strings.Builder
+		for i := range c.values {
+			value := fmt.Appendf(nil, "%0*d", c.size, i)
+			s.Add([]byte("hot"), value)
+			want.Write(value)
+		}
+		out := run{path: scratch.Dir + "/out"}
+		var err error
+		if out.ends, err = s.Finish(out.path); err != nil {
+			t.Fatal(err)
+		}
+		g, err := Merge([]Segment{out.segment(0)}, combine, scratch)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := drain(g); err != nil || !slices.Equal(fold(got), []pair{{"hot", want.String()}}) {
+			t.Errorf("%+v: the values are not those that were added: %v", c, err)
+		}
+		if each := handled / c.values; each > 8<<10 {
+			t.Errorf("%+v: the combiner was handed %d bytes for each value", c, each)
+		}
+	}
+}
+
 func TestDamageIsNoticed(t *testing.T) {
 	dir := t.TempDir()
 	s := New(1 << 20)

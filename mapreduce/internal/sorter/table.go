@@ -12,6 +12,20 @@ import (
 // in place and return it.
 type Combine func(key, acc, value []byte) []byte
 
+// maxGrown is the size at which a value that grows takes no more. Each step
+// copies it, so a hot key would otherwise cost quadratic time, and end too large.
+const maxGrown = 4 << 10
+
+// growth is whether a combiner has made a value grow past maxGrown.
+type growth bool
+
+func (g *growth) note(before, after int) { *g = *g || after > max(before, maxGrown) }
+
+// allows reports whether value is to be folded into acc, rather than begin another record.
+func (g growth) allows(key, acc, value []byte) bool {
+	return (!bool(g) || len(acc) <= maxGrown) && len(key)+len(acc)+len(value) <= MaxRecord
+}
+
 const (
 	firstSlots = 1 << 10
 	// batchSize is how many records wait to be looked up together. A lookup
@@ -27,6 +41,11 @@ type table struct {
 	seed  maphash.Seed
 	salt  [2]uint64
 	slots []uint64
+
+	growth growth
+	// closed counts the records that gave their slot to a later one of their key.
+	// They are the first of the Sorter's refs, in order.
+	closed int
 
 	waiting int
 	batch   [batchSize]waiter
@@ -129,6 +148,7 @@ func same(a, b []byte) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] =
 func (s *Sorter) replace(at int, key, acc, value []byte) {
 	t := s.table
 	hash := uint32(t.slots[at] >> 32)
+	t.growth.note(len(acc), len(value))
 	switch {
 	case len(value) == len(acc):
 		copy(acc, value)
@@ -157,6 +177,9 @@ func (s *Sorter) upsert(hash uint32, key, value []byte) {
 			continue
 		}
 		acc := p[v:end:end]
+		if !t.growth.allows(key, acc, value) {
+			break
+		}
 		s.replace(i, key, acc, s.job.Combine(key, acc, value))
 		return
 	}
@@ -165,6 +188,10 @@ func (s *Sorter) upsert(hash uint32, key, value []byte) {
 			s.upsert(hash, key, value)
 		}
 		return
+	}
+	if t.slots[i] != 0 {
+		s.refs[t.closed].offset = uint32(t.slots[i]) - 1
+		t.closed++
 	}
 	t.slots[i] = slot(hash, s.store(key, value))
 	if s.count++; 2*s.count > len(t.slots) {
@@ -191,6 +218,7 @@ func (t *table) grow() {
 
 // drain moves the table's records to refs, and returns how many there are.
 func (t *table) drain(refs []ref) (n int) {
+	n, t.closed = t.closed, 0
 	for _, s := range t.slots {
 		if s != 0 {
 			refs[n].offset = uint32(s) - 1
