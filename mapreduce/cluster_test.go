@@ -37,11 +37,14 @@ func check[T any](value T, err error) T {
 	return value
 }
 
-func start(t *testing.T, hosts int, encrypt bool) *cluster {
+func start(t *testing.T, hosts int, encrypt bool, edits ...func(*api.Spec)) *cluster {
 	c := &cluster{confDir: t.TempDir(), tokenFile: filepath.Join(t.TempDir(), "tokens"), pids: t.TempDir()}
 	c.Cluster = daemontest.New(t, hosts, func(s *api.Spec) {
 		s.Security.Encrypt = encrypt
 		s.Compute.Env = []*api.EnvVar{{Name: pidsVariable, Value: c.pids}, {Name: "GORACE", Value: "halt_on_error=1 atexit_sleep_ms=0"}}
+		for _, edit := range edits {
+			edit(s)
+		}
 	})
 	c.Start(api.NameNode, namenode.Run)
 	c.Start(api.DataNode, datanode.Run)

@@ -10,8 +10,10 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/howdah-project/howdah/hdfs"
 	"github.com/howdah-project/howdah/internal/jobs"
@@ -26,7 +28,7 @@ func TestMain(m *testing.M) {
 	if dir := os.Getenv(pidsVariable); dir != "" {
 		check(0, os.WriteFile(filepath.Join(dir, os.Getenv("CONTAINER_ID")), fmt.Append(nil, os.Getpid()), 0o600))
 	}
-	mapreduce.Main(append(jobs.All(), label, troubled())...)
+	mapreduce.Main(append(jobs.All(), label, whereabouts, troubled())...)
 	m.Run()
 }
 
@@ -35,6 +37,19 @@ var label = &mapreduce.Job{Name: "label", Map: func(t *mapreduce.Task, lines ite
 	for line := range lines {
 		t.Emit(line, []byte(t.Args()[1]+path.Base(t.InputFile())))
 		t.Count("labelled", 1)
+	}
+	return nil
+}}
+
+// whereabouts writes each map's file with the address of its host. No map ends before
+// Args[1] of them have begun, so that a quick worker cannot take a slow one's task.
+var whereabouts = &mapreduce.Job{Name: "whereabouts", Map: func(t *mapreduce.Task, lines iter.Seq[[]byte]) error {
+	for range lines {
+	}
+	t.Emit([]byte(t.InputFile()), []byte(os.Getenv("NM_HOST")))
+	check(0, os.WriteFile(filepath.Join(t.Args()[0], path.Base(t.InputFile())), nil, 0o600))
+	for len(check(os.ReadDir(t.Args()[0]))) < check(strconv.Atoi(t.Args()[1])) {
+		time.Sleep(10 * time.Millisecond)
 	}
 	return nil
 }}
@@ -92,6 +107,20 @@ func TestJobs(t *testing.T) {
 			if size := check(r.files.Stat(r.t.Context(), fmt.Sprintf("%s/out/part-r-%05d", r.dir, i))).Size(); size < int64(len(input)/6) {
 				r.t.Errorf("part %d has only %d of %d bytes", i, size, len(input))
 			}
+		}
+	})
+
+	c.run(t, "a map with more than its memory holds", func(r trial) {
+		const lines, digits = 1_600_000, "9876543210"
+		input := bytes.Repeat([]byte(strings.Join(strings.Split(digits, ""), "\n")+"\n"), lines/len(digits))
+		check(0, r.files.WriteFile(r.t.Context(), r.dir+"/in/a", input, hdfs.CreateOptions{BlockSize: 8 * blockSize}))
+		output, counters := r.succeed(r.submit(jobs.Sort(), r.options(2)), "out")
+		var want string
+		for digit := range len(digits) {
+			want += strings.Repeat(fmt.Sprintln(digit), lines/len(digits))
+		}
+		if output != want || counters["spilled records"] == 0 {
+			r.t.Errorf("got %d of %d bytes, or not in order, with %v", len(output), len(want), counters)
 		}
 	})
 
