@@ -15,6 +15,7 @@ import (
 
 	"github.com/howdah-project/howdah/daemons/nodemanager"
 	"github.com/howdah-project/howdah/daemons/resourcemanager"
+	"github.com/howdah-project/howdah/hdfs"
 	"github.com/howdah-project/howdah/internal/api"
 	"github.com/howdah-project/howdah/internal/daemon/daemontest"
 	"github.com/howdah-project/howdah/internal/jobs"
@@ -156,6 +157,15 @@ func TestFaults(t *testing.T) {
 		if counters := r.finish(run, input, 1); counters["failed attempts"] != 2 {
 			r.t.Errorf("the counters are %v", counters)
 		}
+	})
+
+	c.run(t, "an input is replaced", func(r trial) {
+		run, _ := r.begin("map", "wait")
+		daemontest.Eventually(r.t, "the task waits", func() bool { return exists(filepath.Join(r.marks, "0")) })
+		check(0, r.files.WriteFile(r.t.Context(), r.dir+"/in/last", []byte("another ending\n"), hdfs.CreateOptions{Overwrite: true}))
+		check(0, syscall.Kill(r.processes(run, "_01_000001")[0], syscall.SIGKILL))
+		check(0, os.WriteFile(filepath.Join(r.marks, "go"), nil, 0o600))
+		r.fail(run, "/in/last: it has been replaced since the job was submitted")
 	})
 
 	c.run(t, "the output appears meanwhile", func(r trial) {

@@ -13,6 +13,9 @@ type RefusedError struct{ reason string }
 
 func (e *RefusedError) Error() string { return e.reason }
 
+// ErrReplaced keeps a job from reading parts of two different files as one.
+var ErrReplaced = refuse("it has been replaced since the job was submitted")
+
 func refuse(format string, args ...any) error {
 	return &RefusedError{fmt.Sprintf(format, args...)}
 }

@@ -19,12 +19,12 @@ func (memFile) Close() error { return nil }
 // readAll reads a file in chunks of the given size through a buffer of the given size.
 func readAll(name, data string, chunk, buffer int) ([]string, error) {
 	r := Reader{
-		Open: func(string) (Source, error) { return memFile{bytes.NewReader([]byte(data))}, nil },
+		Open: func(Chunk) (Source, error) { return memFile{bytes.NewReader([]byte(data))}, nil },
 		buf:  make([]byte, buffer),
 	}
 	var lines []string
 	for at := 0; at < len(data); at += chunk {
-		c := Chunk{name, int64(at), int64(min(chunk, len(data)-at)), int64(len(data))}
+		c := Chunk{Path: name, Offset: int64(at), Length: int64(min(chunk, len(data)-at)), FileSize: int64(len(data))}
 		if err := r.Read(c, func(l []byte) bool { lines = append(lines, string(l)); return true }); err != nil {
 			return nil, err
 		}

@@ -21,7 +21,7 @@ type Source interface {
 
 // Reader reads the lines of chunks.
 type Reader struct {
-	Open func(path string) (Source, error)
+	Open func(Chunk) (Source, error)
 	// Advance, if set, is told of each run of stored bytes that was read.
 	Advance func(bytes int)
 	buf     []byte
@@ -41,7 +41,7 @@ func (r *Reader) Read(c Chunk, yield func(line []byte) bool) error {
 }
 
 func (r *Reader) read(c Chunk, yield func([]byte) bool) error {
-	f, err := r.Open(c.Path)
+	f, err := r.Open(c)
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ type Block struct {
 // File is an input file. Its blocks are in order and may stop short of Size.
 type File struct {
 	Path            string
+	ID              uint64
 	Size, BlockSize int64
 	Blocks          []Block
 }
@@ -27,6 +28,8 @@ type File struct {
 type Chunk struct {
 	Path                     string
 	Offset, Length, FileSize int64
+	// FileID tells the file from another that has taken its path.
+	FileID uint64
 }
 
 // Split is the input of one map task.
@@ -123,7 +126,7 @@ func pieces(f File) []piece {
 			end = min(end, blocks[i+1].Offset)
 		}
 		if end > b.Offset {
-			c := Chunk{Path: f.Path, Offset: b.Offset, Length: end - b.Offset, FileSize: f.Size}
+			c := Chunk{Path: f.Path, Offset: b.Offset, Length: end - b.Offset, FileSize: f.Size, FileID: f.ID}
 			all = append(all, piece{c, b.Places, max(float64(c.textSize())/float64(f.BlockSize), 1.0/filesPerSplit)})
 		}
 	}
@@ -165,7 +168,8 @@ func Sample(splits []Split, n int, length int64) []Chunk {
 	for _, s := range splits {
 		for _, c := range s.Chunks {
 			for ; at < c.Length; at += step {
-				part := Chunk{Path: c.Path, Offset: c.Offset + at, Length: min(length, c.Length-at), FileSize: c.FileSize}
+				part := c
+				part.Offset, part.Length = c.Offset+at, min(length, c.Length-at)
 				if namedGzip(c.Path) {
 					part.Offset = 0 // nothing else can be reached cheaply
 				}

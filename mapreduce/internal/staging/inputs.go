@@ -128,7 +128,7 @@ func (s *Session) glob(ctx context.Context, dir string, steps []string) ([]*hdfs
 }
 
 func (s *Session) locate(ctx context.Context, info *hdfs.FileInfo) (input.File, error) {
-	file := input.File{Path: info.Path(), Size: info.Size(), BlockSize: info.BlockSize()}
+	file := input.File{Path: info.Path(), ID: info.ID(), Size: info.Size(), BlockSize: info.BlockSize()}
 	blocks, err := s.Files.Blocks(ctx, file.Path)
 	if err != nil {
 		return file, err
@@ -151,4 +151,21 @@ func (s *Session) locate(ctx context.Context, info *hdfs.FileInfo) (input.File, 
 		file.Size = f.Size()
 	}
 	return file, nil
+}
+
+// OpenInput opens a chunk's file, if it is still the one that Inputs found.
+func (s *Session) OpenInput(ctx context.Context, c input.Chunk) (input.Source, error) {
+	f, err := s.Files.Open(ctx, c.Path)
+	if err != nil {
+		return nil, err
+	}
+	info, err := s.Files.Stat(ctx, c.Path)
+	if err == nil && info.ID() != c.FileID {
+		err = input.ErrReplaced
+	}
+	if err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
 }

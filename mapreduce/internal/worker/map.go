@@ -20,7 +20,7 @@ func (w *worker) lines(ctx context.Context, t *Task, limit int, healthy func() b
 	chunks := t.Assignment.Chunks
 	size := input.Split{Chunks: chunks}.Size()
 	var read int64
-	w.reader.Open = func(path string) (input.Source, error) { return w.Files.Open(ctx, path) }
+	w.reader.Open = func(c input.Chunk) (input.Source, error) { return w.OpenInput(ctx, c) }
 	w.reader.Advance = func(n int) {
 		read += int64(n)
 		t.advance(0.9 * min(float64(read)/float64(size), 1)) // The sort is the rest.
