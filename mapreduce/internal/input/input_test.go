@@ -111,12 +111,12 @@ func TestSplits(t *testing.T) {
 	on := func(host string) []Place { return []Place{{host, "/r"}} }
 	three := []Block{{0, block, on("a")}, {block, block, on("b")}, {2 * block, 10, on("c")}}
 	files := []File{
-		{"/big", 2*block + 10, block, three},
-		{"/big.gz", 2*block + 10, block, three},
-		{"/empty", 0, block, nil},
+		{"/big", 0, 2*block + 10, block, three},
+		{"/big.gz", 0, 2*block + 10, block, three},
+		{"/empty", 0, 0, block, nil},
 	}
 	for i := range 300 {
-		files = append(files, File{fmt.Sprint("/small", i), 10, block, []Block{{0, 10, on("c")}}})
+		files = append(files, File{fmt.Sprint("/small", i), 0, 10, block, []Block{{0, 10, on("c")}}})
 	}
 	splits, err := Splits(files)
 	if err != nil {
