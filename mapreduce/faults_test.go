@@ -19,7 +19,9 @@ import (
 	"github.com/howdah-project/howdah/internal/api"
 	"github.com/howdah-project/howdah/internal/daemon/daemontest"
 	"github.com/howdah-project/howdah/internal/jobs"
+	"github.com/howdah-project/howdah/internal/yarn"
 	"github.com/howdah-project/howdah/mapreduce"
+	"github.com/howdah-project/howdah/mapreduce/internal/staging"
 )
 
 // troubled is wordcount that meets trouble in the map of the file "last", or in
@@ -184,6 +186,17 @@ func TestFaults(t *testing.T) {
 		for _, pid := range r.processes(run, "_*") {
 			daemontest.Eventually(r.t, "a container ends", func() bool { return syscall.Kill(pid, 0) != nil })
 		}
+	})
+
+	c.run(t, "a worker thaws after its job", func(r trial) {
+		session := check(staging.Connect(r.confDir, r.tokenFile))
+		defer session.Files.Close()
+		r.write("in/a", "")
+		plan := &staging.Plan{Output: r.dir + "/out"}
+		check(0, session.Stage(r.t.Context(), plan, r.dir, yarn.AppID{}))
+		check(0, session.Discard(r.t.Context(), plan))
+		_, err := session.CreateDraft(r.t.Context(), plan.Draft("late"))
+		r.wantError(err, "the job has ended")
 	})
 
 	c.run(t, "every NodeManager restarts", func(r trial) {

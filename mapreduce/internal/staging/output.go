@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+
+	"github.com/howdah-project/howdah/hdfs"
 )
 
 const success = "_SUCCESS"
@@ -86,4 +88,22 @@ func (o *Output) Commit(ctx context.Context) error {
 		return fmt.Errorf("%w: it was made while the job ran", existsError(o.plan.Output))
 	}
 	return fmt.Errorf("commit the output: %w", err)
+}
+
+// CreateDraft opens a task attempt's file. That makes the hidden folder anew if
+// the job has ended meanwhile, and then nobody else is left to remove it.
+func (s *Session) CreateDraft(ctx context.Context, draft string) (*hdfs.Writer, error) {
+	w, err := s.Files.Create(ctx, draft, hdfs.CreateOptions{})
+	if err != nil {
+		return nil, err
+	}
+	plan := &Plan{Root: path.Dir(draft)}
+	if _, err = s.Files.Stat(ctx, plan.Path()); err == nil {
+		return w, nil
+	}
+	w.Abort()
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errors.Join(errors.New("the job has ended"), s.Discard(ctx, plan))
+	}
+	return nil, err
 }

@@ -6,7 +6,6 @@ import (
 	"math"
 	"sync/atomic"
 
-	"github.com/howdah-project/howdah/hdfs"
 	"github.com/howdah-project/howdah/mapreduce/internal/tracker"
 	"github.com/howdah-project/howdah/mapreduce/internal/umbilical"
 )
@@ -57,7 +56,7 @@ func (t *Task) outcome(err error) error {
 
 // writeOutput has what produce emits written to the attempt's output file.
 func (w *worker) writeOutput(ctx context.Context, t *Task, produce func() error) error {
-	f, err := w.Files.Create(ctx, t.Assignment.Output, hdfs.CreateOptions{})
+	f, err := w.CreateDraft(ctx, t.Assignment.Output)
 	if err != nil {
 		return err
 	}
