@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"connectrpc.com/connect"
@@ -34,6 +33,7 @@ type Group[R any] struct {
 	halted    chan error
 	standing  latest.Value[standing]
 	rounds    rounds
+	witness   witness
 }
 
 // standing is what a replica knows of the leadership.
@@ -90,28 +90,6 @@ func (g *Group[R]) servingTerm(ctx context.Context) (uint64, error) {
 	}
 	return s.serving, nil
 }
-
-// Verify returns nil if this replica led at some moment after the call began,
-// which makes a View that follows linearizable.
-func (g *Group[R]) Verify(ctx context.Context) error {
-	term, err := g.servingTerm(ctx)
-	if err != nil {
-		return err
-	}
-	r := g.rounds.join(g.verifyRound)
-	select {
-	case <-r.done:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	// In a later term the barrier may not have been passed yet.
-	if r.err != nil || g.raft.CurrentTerm() != term {
-		return &NotLeaderError{}
-	}
-	return nil
-}
-
-func (g *Group[R]) verifyRound() error { return g.await(g.raft.VerifyLeader()) }
 
 // Propose returns the command's result once a quorum has it on disk and this
 // replica has applied it. It does not give up when the context ends: Raft
@@ -178,43 +156,3 @@ func (g *Group[R]) halt(err error) {
 }
 
 func (g *Group[R]) endpoints() []string { return g.env.Config.Masters(g.env.Config.Role) }
-
-// rounds shares VerifyLeader calls between readers. A reader never joins the
-// round in flight, which began before its read did, but the one after.
-type rounds struct {
-	mu      sync.Mutex
-	next    *round
-	running bool
-}
-
-type round struct {
-	done chan struct{}
-	err  error
-}
-
-func (rs *rounds) join(verify func() error) *round {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	if rs.next == nil {
-		rs.next = &round{done: make(chan struct{})}
-	}
-	if !rs.running {
-		rs.running = true
-		go rs.run(verify)
-	}
-	return rs.next
-}
-
-func (rs *rounds) run(verify func() error) {
-	for {
-		rs.mu.Lock()
-		current := rs.next
-		rs.next, rs.running = nil, current != nil
-		rs.mu.Unlock()
-		if current == nil {
-			return
-		}
-		current.err = verify()
-		close(current.done)
-	}
-}

@@ -194,7 +194,7 @@ func TestLaggingFollowerGetsASnapshot(t *testing.T) {
 }
 
 func TestLostOrDamagedReplicaRejoinsUnderANewID(t *testing.T) {
-	for name, lose := range map[string]string{"folder": ".", "log": "log"} {
+	for name, lose := range map[string]string{"folder": ".", "log": "log", "log's index": "log/wal-meta.db"} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, 3)
 			f.addUpTo(10)
@@ -252,6 +252,41 @@ func TestStoreIsRebuiltFromSnapshotAndLog(t *testing.T) {
 		}
 		f.Start(role, f.main)
 		f.awaitCount("host1", 15)
+	}
+}
+
+// Such a replica would take new commands for ones that it has applied, and
+// acknowledge them without effect.
+func TestAReplicaWhosePartsDoNotFitIsRefused(t *testing.T) {
+	for name, damage := range map[string]func(dir, backup string) error{
+		"log without its index": func(dir, _ string) error { return os.Remove(filepath.Join(dir, "log", "wal-meta.db")) },
+		"log behind the store": func(dir, backup string) error {
+			return errors.Join(os.RemoveAll(filepath.Join(dir, "log")), os.Rename(backup, filepath.Join(dir, "log")))
+		},
+		"log without its snapshot": func(dir, _ string) error { return os.RemoveAll(filepath.Join(dir, "snapshots")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := start(t, 1)
+			dir, backup := f.replicaDir("host1"), filepath.Join(t.TempDir(), "log")
+			f.addUpTo(5)
+			f.compact("host1")
+			f.Stop("host1", role)
+			if err := os.CopyFS(backup, os.DirFS(filepath.Join(dir, "log"))); err != nil {
+				t.Fatal(err)
+			}
+			f.Start(role, f.main)
+			f.addUpTo(10)
+			old := f.group("host1")
+			f.Stop("host1", role)
+			if err := damage(dir, backup); err != nil {
+				t.Fatal(err)
+			}
+			f.StartOn("host1", role, f.main)
+			daemontest.Eventually(t, "it opens or exits", func() bool { return len(f.exits) > 0 || f.group("host1") != old })
+			if len(f.exits) == 0 || !errors.Is(<-f.exits, errDamaged) {
+				t.Error("the replica was not found damaged")
+			}
+		})
 	}
 }
 

@@ -6,11 +6,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/hashicorp/raft"
 	wal "github.com/hashicorp/raft-wal"
+	"github.com/hashicorp/raft-wal/metadb"
 
 	"github.com/howdah-project/howdah/internal/api"
 	"github.com/howdah-project/howdah/internal/daemon"
@@ -62,6 +64,9 @@ func (g *Group[R]) openFiles(dir string, format uint32, machine Machine[R]) (err
 	if g.id, err = replicaID(dir); err != nil {
 		return err
 	}
+	if err := requireIndex(filepath.Join(dir, "log")); err != nil {
+		return err
+	}
 	segment := 64 << 20
 	if g.env.Config.Small {
 		segment = 4 << 20
@@ -77,7 +82,7 @@ func (g *Group[R]) openFiles(dir string, format uint32, machine Machine[R]) (err
 	if err := g.store.open(); err != nil {
 		return err
 	}
-	return g.catchUpWithSnapshot()
+	return g.reconcile()
 }
 
 func (g *Group[R]) closeFiles() error {
@@ -111,18 +116,50 @@ func replicaID(dir string) (string, error) {
 	return string(id), err
 }
 
-// catchUpWithSnapshot finishes a restore that a crash interrupted. Raft takes
-// the store to be at least as new as the latest snapshot.
-func (g *Group[R]) catchUpWithSnapshot() error {
+// requireIndex refuses a log that has lost the file with its votes and its list
+// of segments. raft-wal would take it for a new one, and delete the segments.
+func requireIndex(log string) error {
+	entries, err := os.ReadDir(log)
+	if err != nil || !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return filepath.Ext(e.Name()) == ".wal" }) {
+		return err
+	}
+	if _, err = os.Stat(filepath.Join(log, metadb.FileName)); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w: its log has lost %s", errDamaged, metadb.FileName)
+	}
+	return err
+}
+
+// reconcile checks that the log, the latest snapshot and the store belong
+// together, and finishes a restore that a crash interrupted. Raft takes the
+// store to be at least as new as the snapshot, and the store would skip new
+// commands if it were ahead of both.
+func (g *Group[R]) reconcile() error {
 	metas, err := g.snapshots.List()
-	if err != nil || len(metas) == 0 {
+	if err != nil {
 		return err
 	}
-	at, err := g.snapshots.position(metas[0].ID)
-	if err != nil || at.applied <= g.store.position().applied {
+	var latest raft.SnapshotMeta
+	var at position
+	if len(metas) > 0 {
+		latest = *metas[0]
+		if at, err = g.snapshots.position(latest.ID); err != nil {
+			return err
+		}
+	}
+	first, firstErr := g.wal.FirstIndex()
+	last, lastErr := g.wal.LastIndex()
+	if err := errors.Join(firstErr, lastErr); err != nil {
 		return err
 	}
-	_, stream, err := g.snapshots.Open(metas[0].ID)
+	switch applied := g.store.position().applied; {
+	case first > latest.Index+1:
+		return fmt.Errorf("%w: its log begins at entry %d, and no snapshot has those before", errDamaged, first)
+	case applied > max(last, at.applied):
+		return fmt.Errorf("%w: its store has applied entry %d, and its log ends at %d", errDamaged, applied, last)
+	case applied >= at.applied:
+		return nil
+	}
+	_, stream, err := g.snapshots.Open(latest.ID)
 	if err != nil {
 		return err
 	}
@@ -156,7 +193,7 @@ func (g *Group[R]) startRaft() error {
 	// Followers are sent entries that were just written.
 	cache, err := raft.NewLogCache(1024, g.wal)
 	if err == nil {
-		g.raft, err = raft.NewRaft(settings, g.store, monotonic{cache}, g.wal, g.snapshots, transport)
+		g.raft, err = raft.NewRaft(settings, g.store, monotonic{cache}, g.wal, g.snapshots, witnessed{transport, &g.witness})
 	}
 	if err != nil {
 		return errors.Join(err, transport.Close())
