@@ -2,11 +2,13 @@ package namenode_test
 
 import (
 	"bytes"
+	"errors"
 	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -189,5 +191,46 @@ func TestADamagedReplicaIsReplaced(t *testing.T) {
 	})
 	s.Stop("host1", api.DataNode)
 	s.Stop("host3", api.DataNode)
+	s.wantContent("/f", data)
+}
+
+func TestATruncationOutlivesACrashInTheMidstOfTheCut(t *testing.T) {
+	s := startStorage(t, 1, time.Hour)
+	ctx, data := t.Context(), noise(5000)
+	s.write("/f", data)
+	s.Stop("host1", api.DataNode)
+	truncated := make(chan error, 1)
+	go func() { truncated <- s.client.Truncate(ctx, "/f", 700) }()
+	admin := s.as("admin")
+	daemontest.Eventually(t, "the cut is ordered", func() bool { return admin.stat("/f").GetLength() == 700 })
+
+	// The first step of a cut makes the replica an unfinished one.
+	sums, err := filepath.Glob(s.Spec.Host("host1").DataDirs[0] + "/*/*/*/blk_*.meta")
+	must(t, err)
+	must(t, os.Rename(sums[0], strings.TrimSuffix(sums[0], ".meta")+".open"))
+	s.StartOn("host1", api.DataNode, datanode.Run)
+	s.wantContent("/f", data[:700])
+	must(t, <-truncated)
+	s.awaitReplicas(1, 1)
+	s.wantContent("/f", data[:700])
+}
+
+func TestAFileThatWasClosedWithoutItsDiskIsReadWhenThatReturns(t *testing.T) {
+	s := startStorage(t, 1, time.Hour)
+	ctx, data := t.Context(), noise(5000)
+	w, err := s.client.Create(ctx, "/f", hdfs.CreateOptions{})
+	must(t, err)
+	must(t, second(w.Write(data)))
+	must(t, w.Sync())
+	w.Abort()
+
+	mount, away := s.Spec.Host("host1").DataDirs[0], filepath.Join(t.TempDir(), "disk")
+	s.Stop("host1", api.DataNode)
+	must(t, errors.Join(os.Rename(mount, away), os.Mkdir(mount, 0o700)))
+	s.Start(api.DataNode, datanode.Run)
+	must(t, s.client.RecoverLease(ctx, "/f"))
+	s.Stop("host1", api.DataNode)
+	must(t, errors.Join(os.RemoveAll(mount), os.Rename(away, mount)))
+	s.Start(api.DataNode, datanode.Run)
 	s.wantContent("/f", data)
 }

@@ -258,8 +258,9 @@ func (m *Map) holders(id uint64, test func(replica) bool) []*Node {
 	return nodes
 }
 
-// Holders returns the DataNodes that can serve a block. The caller's record
-// may be older than the map's, so a replica that has grown since will do.
+// Holders returns the DataNodes that can serve a block. If none has a good
+// replica, any with all its bytes will do: the caller's record may be older than
+// the map's, and a cut or a recovery may have left the only ones unfinished.
 func (m *Map) Holders(b *statepb.Block) []*Node {
 	if b.State == statepb.BlockState_BLOCK_STATE_OPEN {
 		return m.Named(b.Pipeline)
@@ -269,7 +270,7 @@ func (m *Map) Holders(b *statepb.Block) []*Node {
 		return nodes
 	}
 	return m.holders(b.Id, func(r replica) bool {
-		return r.state == finalized && r.stamp >= b.Stamp && r.length >= b.Length
+		return r.state != corrupt && r.stamp >= b.Stamp && r.length >= b.Length
 	})
 }
 
