@@ -40,6 +40,8 @@ type master struct {
 	changed    *sync.Cond // for idle workers
 	tasks      *tracker.Tracker
 	boundaries [][]byte
+	widest     []int    // of each map's latest output
+	sources    *sources // nil until a reduce needs it, and again when a map ends
 	slots      map[yarn.ContainerID]*slot
 	joined     int // slots whose worker has connected
 	release    []yarn.ContainerID
@@ -59,7 +61,7 @@ func Run(ctx context.Context, session *staging.Session, id yarn.ContainerID, has
 	}
 	m := &master{
 		id: id.Attempt, plan: plan, poked: make(chan struct{}, 1),
-		tasks: tracker.New(plan.Sample, plan.Splits, plan.Reducers),
+		tasks: tracker.New(plan.Sample, plan.Splits, plan.Reducers), widest: make([]int, len(plan.Splits)),
 		slots: map[yarn.ContainerID]*slot{}, shunned: map[string]time.Time{},
 	}
 	m.changed = sync.NewCond(&m.mu)

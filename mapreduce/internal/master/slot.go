@@ -142,7 +142,22 @@ type task struct {
 	attempt    tracker.Attempt
 	assignment umbilical.Assignment
 	local      bool
-	sources    []tracker.Output
+	sources    *sources
+}
+
+// sources are the maps' outputs. All running reduces share them, as there may
+// be thousands of each. They never change.
+type sources struct {
+	outputs []tracker.Output
+	listed  []umbilical.Source
+}
+
+func (m *master) listSources() *sources {
+	s := &sources{outputs: m.tasks.Outputs()}
+	for i, o := range s.outputs {
+		s.listed = append(s.listed, umbilical.Source{Node: o.Node.Endpoint, Name: m.name(o.Attempt), Widest: m.widest[i]})
+	}
+	return s
 }
 
 // next waits for a task. It returns nil when the worker has left the job.
@@ -185,10 +200,10 @@ func (m *master) assign(attempt tracker.Attempt, local bool) *task {
 	case tracker.Map:
 		a.Chunks, a.Boundaries = plan.Splits[attempt.Task].Chunks, m.boundaries
 	case tracker.Reduce:
-		t.sources = m.tasks.Outputs()
-		for _, o := range t.sources {
-			a.Sources = append(a.Sources, umbilical.Source{Node: o.Node.Endpoint, Name: m.name(o.Attempt)})
+		if m.sources == nil {
+			m.sources = m.listSources()
 		}
+		t.sources, a.Sources = m.sources, m.sources.listed
 	}
 	if attempt.Kind == tracker.Reduce || plan.Reducers == 0 {
 		a.Output = plan.Draft(a.Name)
@@ -237,7 +252,7 @@ func (m *master) conclude(s *slot, t *task, result *umbilical.Result, err error)
 			fit = true
 		case result.Failure.Lost != nil:
 			m.tasks.Interrupt(t.attempt)
-			m.lose(t.sources[result.Failure.Lost.Source], result.Failure)
+			m.lose(t.sources.outputs[result.Failure.Lost.Source], result.Failure)
 			fit = true
 		default:
 			// The job's code may have left the process in any state.
@@ -248,8 +263,11 @@ func (m *master) conclude(s *slot, t *task, result *umbilical.Result, err error)
 }
 
 func (m *master) succeed(t *task, result *umbilical.Result) {
-	if t.attempt.Kind == tracker.Sample {
+	switch t.attempt.Kind {
+	case tracker.Sample:
 		m.boundaries = result.Boundaries
+	case tracker.Map:
+		m.widest[t.attempt.Task], m.sources = result.Widest, nil
 	}
 	if t.local {
 		result.Counters["data-local maps"] = 1

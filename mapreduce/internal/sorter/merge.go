@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"os"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -21,14 +20,18 @@ type Groups struct {
 	err     error
 }
 
-// Merge opens the segments. While there are too many to read at once, it
+// Merge opens the segments. While they are too many or too wide to read at once, it
 // first merges them into fewer in the scratch folder.
 func Merge(segments []Segment, combine Combine, scratch Scratch) (*Groups, error) {
 	var previous []run
-	for len(segments) > scratch.fanIn() {
+	for {
+		groups := batches(scratch, segments, func(s Segment) int { return s.Widest })
+		if len(groups) == 1 {
+			return open(segments)
+		}
 		var runs []run
 		var merged []Segment
-		for group := range slices.Chunk(segments, scratch.fanIn()) {
+		for _, group := range groups {
 			r, err := scratch.write(func(w *segmentWriter) error { return mergeInto(w, group, combine) })
 			if err != nil {
 				return nil, err
@@ -42,7 +45,6 @@ func Merge(segments []Segment, combine Combine, scratch Scratch) (*Groups, error
 		}
 		previous, segments = runs, merged
 	}
-	return open(segments)
 }
 
 func open(segments []Segment) (*Groups, error) {

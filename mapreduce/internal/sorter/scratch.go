@@ -19,11 +19,25 @@ type Scratch struct {
 	FanIn int
 }
 
-func (s Scratch) fanIn() int { return cmp.Or(s.FanIn, 64) }
+// mergeBytes bounds the records that a merge holds at once, unless they are only two.
+const mergeBytes = 64 << 20
+
+// batches cuts items into the groups that can each be merged in one pass.
+func batches[T any](s Scratch, items []T, widest func(T) int) (groups [][]T) {
+	start, held := 0, 0
+	for i, item := range items {
+		if n := i - start; n == cmp.Or(s.FanIn, 64) || n >= 2 && held+widest(item) > mergeBytes {
+			groups, start, held = append(groups, items[start:i]), i, 0
+		}
+		held += widest(item)
+	}
+	return append(groups, items[start:])
+}
 
 type run struct {
-	path string
-	ends []int64
+	path   string
+	ends   []int64
+	widest int
 }
 
 type admitted struct {
@@ -55,11 +69,11 @@ func (s Scratch) write(fill func(*segmentWriter) error) (run, error) {
 	if err := errors.Join(w.err, f.Close()); err != nil {
 		return run{}, fmt.Errorf("spill: %w", err)
 	}
-	return run{f.Name(), w.ends}, nil
+	return run{f.Name(), w.ends, w.widest}, nil
 }
 
 func (r run) segment(partition int) Segment {
-	return Segment{Open: func() (io.ReadCloser, int64, error) {
+	return Segment{Widest: r.widest, Open: func() (io.ReadCloser, int64, error) {
 		var start int64
 		if partition > 0 {
 			start = r.ends[partition-1]

@@ -54,6 +54,7 @@ type segmentWriter struct {
 	summed  int // how much of buf is in crc, or in an earlier segment
 	crc     uint32
 	flushed int64
+	widest  int     // no record is longer
 	ends    []int64 // of the finished segments
 	err     error
 }
@@ -86,6 +87,7 @@ func (w *segmentWriter) flush() {
 		_, w.err = w.dst.Write(w.buf)
 	}
 	w.flushed += int64(len(w.buf))
+	w.widest = max(w.widest, len(w.buf))
 	w.buf, w.summed = w.buf[:0], 0
 }
 
@@ -95,6 +97,8 @@ type Segment struct {
 	Open func() (io.ReadCloser, int64, error)
 	// Blame, if set, wraps every error that comes from the segment.
 	Blame func(error) error
+	// Widest is at least the size of its largest record, which a merge must hold.
+	Widest int
 }
 
 // segmentReader hands out records that stay valid until its next call.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/dustin/go-humanize"
 )
@@ -183,7 +182,7 @@ func (s *Sorter) Finish(path string) ([]int64, error) {
 	s.writeRun()
 	for s.err == nil && len(s.spills) > 1 {
 		var merged []run
-		for group := range slices.Chunk(s.spills, s.job.Scratch.fanIn()) {
+		for _, group := range batches(s.job.Scratch, s.spills, func(r run) int { return r.widest }) {
 			r, err := s.mergeRuns(group)
 			if err != nil {
 				return nil, err
@@ -197,6 +196,9 @@ func (s *Sorter) Finish(path string) ([]int64, error) {
 	}
 	return s.spills[0].ends, os.Rename(s.spills[0].path, path)
 }
+
+// Widest returns Segment.Widest for the run that Finish left.
+func (s *Sorter) Widest() int { return s.spills[0].widest }
 
 func (s *Sorter) mergeRuns(runs []run) (run, error) {
 	if len(runs) == 1 {

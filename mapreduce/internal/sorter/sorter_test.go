@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -140,6 +141,47 @@ func TestHotKeyWithAGrowingCombiner(t *testing.T) {
 		if each := handled / c.values; each > 8<<10 {
 			t.Errorf("%+v: the combiner was handed %d bytes for each value", c, each)
 		}
+	}
+}
+
+type closer struct {
+	io.Reader
+	close func()
+}
+
+func (c closer) Close() error { c.close(); return nil }
+
+func TestMergeHoldsFewLongRecordsAtOnce(t *testing.T) {
+	scratch := Scratch{Dir: t.TempDir()}
+	s := New(4 << 20)
+	s.Reset(Job{Partitions: 1, Scratch: scratch})
+	s.Add([]byte("short"), nil)
+	s.Add(make([]byte, 1<<20), nil)
+	if _, err := s.Finish(scratch.Dir + "/out"); err != nil || s.Widest() < 1<<20 {
+		t.Fatalf("a run with a record of 1 MiB is %d bytes wide: %v", s.Widest(), err)
+	}
+
+	var reading, excess atomic.Int64
+	segments := make([]Segment, 9)
+	for i := range segments {
+		var data bytes.Buffer
+		w := newSegmentWriter(&data)
+		w.writePair([]byte("key"), fmt.Append(nil, i))
+		w.endSegment()
+		w.flush()
+		segments[i] = Segment{Widest: mergeBytes / 3, Open: func() (io.ReadCloser, int64, error) {
+			if reading.Add(1) > 3 {
+				excess.Add(1)
+			}
+			return closer{&data, func() { reading.Add(-1) }}, int64(data.Len()), nil
+		}}
+	}
+	g, err := Merge(segments, nil, scratch)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := drain(g); err != nil || !slices.Equal(fold(got), []pair{{"key", "012345678"}}) || excess.Load() > 0 {
+		t.Errorf("got %v, %v, with %d segments too many open", got, err, excess.Load())
 	}
 }
 

@@ -63,7 +63,10 @@ type Assignment struct {
 }
 
 // Source is where a map's output is.
-type Source struct{ Node, Name string }
+type Source struct {
+	Node, Name string
+	Widest     int // see sorter.Segment
+}
 
 // Report is a running attempt's progress, from 0 to 1.
 type Report struct {
@@ -76,6 +79,7 @@ type Result struct {
 	Failure    *Failure
 	Counters   tracker.Counters
 	Boundaries [][]byte // from a sample
+	Widest     int      // from a map, for its Source
 }
 
 // Failure is why an attempt failed.

@@ -76,6 +76,7 @@ func (w *worker) runMap(ctx context.Context, t *Task, p Program) error {
 	}
 	t.counters["map output records"], t.counters["spilled records"] = s.Counts()
 	t.counters["shuffled bytes"] = ends[len(ends)-1]
+	t.widest = s.Widest()
 	return os.WriteFile(filepath.Join(local, shuffle.IndexPath(a.Name)), shuffle.Index(ends), 0o640)
 }
 

@@ -49,6 +49,7 @@ func (w *worker) runReduce(ctx context.Context, t *Task, p Program) error {
 			r, size, err := w.shuffle.Fetch(ctx, source.Node, source.Name, a.Task)
 			return metered{r, size, took}, size, err
 		}
+		segments[i].Widest = source.Widest
 		segments[i].Blame = func(err error) error { return &sourceError{i, fmt.Errorf("fetch from %s: %w", source.Node, err)} }
 	}
 	return w.writeOutput(ctx, t, func() error {

@@ -24,6 +24,7 @@ type Task struct {
 	File string
 
 	counters tracker.Counters
+	widest   int           // of a map's output
 	progress atomic.Uint64 // a float64
 	err      error
 }

@@ -115,6 +115,7 @@ func (w *worker) run(ctx context.Context, t *Task) (result *umbilical.Result) {
 		result.Boundaries, err = w.sample(ctx, t, p)
 	case tracker.Map:
 		err = w.runMap(ctx, t, p)
+		result.Widest = t.widest
 	case tracker.Reduce:
 		err = w.runReduce(ctx, t, p)
 	}
