@@ -34,7 +34,7 @@ func troubled() *mapreduce.Job {
 		if err := sound.Map(t, lines); err != nil || t.Args()[1] != "map" || !strings.HasSuffix(t.InputFile(), "/last") {
 			return err
 		}
-		return trouble(t.Args())
+		return trouble(t)
 	}
 	job.Reduce = func(t *mapreduce.Task, groups iter.Seq2[[]byte, mapreduce.Values]) error {
 		var chosen bool
@@ -48,13 +48,20 @@ func troubled() *mapreduce.Job {
 		if err != nil || t.Args()[1] != "reduce" || !chosen {
 			return err
 		}
-		return trouble(t.Args())
+		return trouble(t)
 	}
 	return job
 }
 
-func trouble(args []string) error {
-	marks, fates := args[0], args[2:]
+// impatient is the troubled job with a short time-out.
+func impatient() *mapreduce.Job {
+	job := troubled()
+	job.Name, job.Timeout = "impatient", time.Second
+	return job
+}
+
+func trouble(t *mapreduce.Task) error {
+	marks, fates := t.Args()[0], t.Args()[2:]
 	attempt := 0
 	for os.Mkdir(filepath.Join(marks, strconv.Itoa(attempt)), 0o700) != nil {
 		attempt++
@@ -70,6 +77,11 @@ func trouble(args []string) error {
 	case "exit":
 		fmt.Fprintln(os.Stderr, "last words")
 		os.Exit(3)
+	case "plod":
+		for range 20 {
+			t.Count("steps", 1)
+			time.Sleep(impatient().Timeout / 10)
+		}
 	case "wait":
 		for !exists(filepath.Join(marks, "go")) {
 			time.Sleep(10 * time.Millisecond)
@@ -129,6 +141,12 @@ func (r trial) processes(run *mapreduce.Run, pattern string) (pids []int) {
 	return pids
 }
 
+func (r trial) wantNoProcesses(run *mapreduce.Run) {
+	for _, pid := range r.processes(run, "_*") {
+		daemontest.Eventually(r.t, "a container ends", func() bool { return syscall.Kill(pid, 0) != nil })
+	}
+}
+
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	c := start(t, 3, false)
@@ -143,6 +161,15 @@ func TestFaults(t *testing.T) {
 	c.run(t, "a failure says where and why", func(r trial) {
 		run, _ := r.begin("reduce", "error", "error", "error", "exit")
 		r.fail(run, "reduce task", "failed 4 times, last on host", " 3; its stderr says", "last words")
+	})
+
+	c.run(t, "a task that hangs runs again, and a slow one goes on", func(r trial) {
+		r.write("in/last", "the end\n")
+		run := r.submit(impatient(), r.options(1, "map", "wait", "plod", "plod", "plod"))
+		if output, counters := r.succeed(run, "out"); output != "end\t1\nthe\t1\n" || counters["steps"] != 20 {
+			r.t.Errorf("got %q and %v", output, counters)
+		}
+		r.wantNoProcesses(run)
 	})
 
 	c.run(t, "the ApplicationMaster is killed", func(r trial) {
@@ -183,9 +210,7 @@ func TestFaults(t *testing.T) {
 		run, _ := r.held("reduce")
 		check(0, run.Kill(r.t.Context()))
 		r.fail(run, "was killed by admin")
-		for _, pid := range r.processes(run, "_*") {
-			daemontest.Eventually(r.t, "a container ends", func() bool { return syscall.Kill(pid, 0) != nil })
-		}
+		r.wantNoProcesses(run)
 	})
 
 	c.run(t, "a worker thaws after its job", func(r trial) {

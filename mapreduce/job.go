@@ -1,7 +1,9 @@
 package mapreduce
 
 import (
+	"cmp"
 	"iter"
+	"time"
 
 	"github.com/howdah-project/howdah/mapreduce/internal/sorter"
 	"github.com/howdah-project/howdah/mapreduce/internal/worker"
@@ -34,6 +36,10 @@ type Job struct {
 	// MemoryMiB is memory for the job's own code, beyond the 100 MiB or so
 	// that a worker has to spare.
 	MemoryMiB int
+
+	// Timeout fails an attempt that neither reads, emits nor counts for so long.
+	// It is ten minutes if zero, as in Hadoop.
+	Timeout time.Duration
 }
 
 // Task is one attempt of a map or a reduce. It is not safe for concurrent use.
@@ -43,7 +49,10 @@ type Task struct{ task *worker.Task }
 // of output: the key and, unless the value is empty, a tab and the value.
 //
 // If that fails, the task's input ends early and the task fails.
-func (t *Task) Emit(key, value []byte) { t.task.Sink(key, value) }
+func (t *Task) Emit(key, value []byte) {
+	t.task.Touch()
+	t.task.Sink(key, value)
+}
 
 // Count adds to one of the job's counters. A job may have 200, counting the
 // engine's own.
@@ -56,12 +65,16 @@ func (t *Task) Args() []string { return t.task.Assignment.Args }
 func (t *Task) InputFile() string { return t.task.File }
 
 // Values are the values of one key. They can be read once.
-type Values struct{ groups *sorter.Groups }
+type Values struct {
+	groups *sorter.Groups
+	task   *worker.Task
+}
 
 // All returns the values, in the order of the maps that emitted them.
 func (v Values) All() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for {
+			v.task.Touch()
 			if value, ok := v.groups.NextValue(); !ok || !yield(value) {
 				return
 			}
@@ -72,12 +85,13 @@ func (v Values) All() iter.Seq[[]byte] {
 func (j *Job) program() worker.Program {
 	p := worker.Program{
 		Map:     func(t *worker.Task, lines iter.Seq[[]byte]) error { return j.Map(&Task{t}, lines) },
-		Combine: j.Combine, Partition: j.Partition,
+		Combine: j.Combine, Partition: j.Partition, Timeout: cmp.Or(j.Timeout, 10*time.Minute),
 	}
 	p.Reduce = func(t *worker.Task, groups *sorter.Groups) error {
 		return j.Reduce(&Task{t}, func(yield func([]byte, Values) bool) {
 			for t.Err() == nil {
-				if key, ok := groups.NextKey(); !ok || !yield(key, Values{groups}) {
+				t.Touch()
+				if key, ok := groups.NextKey(); !ok || !yield(key, Values{groups, t}) {
 					return
 				}
 			}

@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 	if dir := os.Getenv(pidsVariable); dir != "" {
 		check(0, os.WriteFile(filepath.Join(dir, os.Getenv("CONTAINER_ID")), fmt.Append(nil, os.Getpid()), 0o600))
 	}
-	mapreduce.Main(append(jobs.All(), label, whereabouts, troubled())...)
+	mapreduce.Main(append(jobs.All(), label, whereabouts, troubled(), impatient())...)
 	m.Run()
 }
 

@@ -87,8 +87,8 @@ func check(job *Job, o Options) error {
 		return errors.New("a job without a Reduce cannot combine, partition or have reducers")
 	case job.TotalOrder && job.Partition != nil:
 		return errors.New("a job cannot have both TotalOrder and a Partition")
-	case job.MemoryMiB < 0:
-		return errors.New("a job's MemoryMiB cannot be negative")
+	case job.MemoryMiB < 0 || job.Timeout < 0:
+		return errors.New("a job's MemoryMiB and Timeout cannot be negative")
 	case o.Reducers < 0 || o.Reducers > MaxReducers:
 		return fmt.Errorf("a job can have from 1 to %d reducers, not %d", MaxReducers, o.Reducers)
 	case len(o.Inputs) == 0 || slices.Contains(o.Inputs, "") || o.Output == "":

@@ -7,5 +7,6 @@
 // once. Output goes to a file of the attempt's own, which only the
 // ApplicationMaster can commit.
 //
-// A task runs in one goroutine. Only its progress is shared, as an atomic.
+// A task runs in one goroutine. Only its progress is shared, as atomics, by
+// which the heartbeat also finds that it hangs.
 package worker

@@ -32,6 +32,7 @@ func (w *worker) lines(ctx context.Context, t *Task, limit int, healthy func() b
 			t.File = chunks[i].Path
 			taken := 0
 			t.fail(w.reader.Read(chunks[i], func(line []byte) bool {
+				t.Touch()
 				records++
 				taken += len(line) + 1
 				more = yield(line) && t.err == nil && healthy()
@@ -50,7 +51,7 @@ func (w *worker) runMap(ctx context.Context, t *Task, p Program) error {
 		return w.writeOutput(ctx, t, func() error { return t.outcome(p.Map(t, w.lines(ctx, t, 0, always))) })
 	}
 	local := w.scratch.pick()
-	spills, err := w.scratch.spills(local, a.Name)
+	spills, err := w.scratch.spills(local, t)
 	if err != nil {
 		return err
 	}

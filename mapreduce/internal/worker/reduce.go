@@ -33,7 +33,7 @@ func (m metered) Read(p []byte) (int, error) {
 
 func (w *worker) runReduce(ctx context.Context, t *Task, p Program) error {
 	a := t.Assignment
-	spills, err := w.scratch.spills(w.scratch.pick(), a.Name)
+	spills, err := w.scratch.spills(w.scratch.pick(), t)
 	if err != nil {
 		return err
 	}
@@ -62,6 +62,7 @@ func (w *worker) runReduce(ctx context.Context, t *Task, p Program) error {
 		// What was read is known to be sound only at the end of each segment. If
 		// it is not, that is also the likely cause of the code's own error.
 		for more := true; more; {
+			t.Touch()
 			_, more = groups.NextKey()
 		}
 		if damage := groups.Close(); damage != nil {

@@ -43,10 +43,11 @@ func (s scratch) pick() string {
 }
 
 // spills makes a folder for an attempt's runs, which the caller removes.
-func (s scratch) spills(local, attempt string) (sorter.Scratch, error) {
-	dir := filepath.Join(local, attempt)
+func (s scratch) spills(local string, t *Task) (sorter.Scratch, error) {
+	dir := filepath.Join(local, t.Assignment.Name)
 	var allowance int
 	admit := func(n int) error {
+		t.Touch()
 		if allowance -= n; allowance >= 0 {
 			return nil
 		}

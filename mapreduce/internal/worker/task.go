@@ -26,7 +26,16 @@ type Task struct {
 	counters tracker.Counters
 	widest   int           // of a map's output
 	progress atomic.Uint64 // a float64
-	err      error
+	// quiet counts the heartbeats since the task last did something.
+	quiet atomic.Int64
+	err   error
+}
+
+// Touch notes that the task does not hang. It is cheap enough for every record.
+func (t *Task) Touch() {
+	if t.quiet.Load() != 0 {
+		t.quiet.Store(0)
+	}
 }
 
 // Err returns the first failure of the task's input or output.
@@ -40,13 +49,17 @@ func (t *Task) fail(err error) {
 
 // Add adds to a counter.
 func (t *Task) Add(name string, n int64) {
+	t.Touch()
 	if t.counters[name] += n; len(t.counters) > tracker.MaxCounters || len(name) > maxCounterName {
 		delete(t.counters, name)
 		t.fail(fmt.Errorf("the counter %.40q is past the limits of %d counters with names of %d bytes", name, tracker.MaxCounters, maxCounterName))
 	}
 }
 
-func (t *Task) advance(progress float64) { t.progress.Store(math.Float64bits(progress)) }
+func (t *Task) advance(progress float64) {
+	t.Touch()
+	t.progress.Store(math.Float64bits(progress))
+}
 
 // outcome takes the result of the job's code. An earlier failure of the
 // engine's counts instead, since it may be the cause.

@@ -36,6 +36,7 @@ type Program struct {
 	Combine   sorter.Combine
 	Partition func(key []byte, n int) int
 	Reduce    func(*Task, *sorter.Groups) error
+	Timeout   time.Duration
 }
 
 type worker struct {
@@ -93,11 +94,23 @@ func (w *worker) attend(ctx context.Context, conn *umbilical.Conn, a umbilical.A
 		case report.Result = <-done:
 		case <-ticker.C:
 			report.Progress = math.Float64frombits(t.progress.Load())
+			// Heartbeats are counted, so a host that was frozen does not blame the task.
+			if timeout := w.programs[a.Job].Timeout; time.Duration(t.quiet.Add(1)-1)*umbilical.Heartbeat >= timeout {
+				report.Result = hung(a, timeout)
+			}
 		}
 		if err := conn.Encode(report); err != nil || report.Result != nil {
 			return err
 		}
 	}
+}
+
+// hung gives up on a task that still runs. After a failure a worker gets no other.
+func hung(a umbilical.Assignment, timeout time.Duration) *umbilical.Result {
+	why := fmt.Sprintf("it neither read, emitted nor counted for %v", timeout)
+	stacks := make([]byte, 256<<10)
+	fmt.Fprintf(os.Stderr, "%s: %s\n%s", a.Name, why, stacks[:runtime.Stack(stacks, true)])
+	return &umbilical.Result{Failure: &umbilical.Failure{Why: why + "; the job's logs show where it was"}}
 }
 
 func (w *worker) run(ctx context.Context, t *Task) (result *umbilical.Result) {
