@@ -762,8 +762,8 @@ func (x *Report) GetEndsInventory() bool {
 
 // Command is an order from the leader. The DataNode ignores one whose term is
 // lower than the highest it has stored, and stores a higher term durably
-// before it acts. It then sends a Heartbeat to every NameNode at once. A
-// command without an action only announces the term.
+// before it acts, if any disk has room. It then sends a Heartbeat to every
+// NameNode at once. A command without an action only announces the term.
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Term  uint64                 `protobuf:"varint,1,opt,name=term,proto3" json:"term,omitempty"`

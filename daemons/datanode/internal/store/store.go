@@ -167,7 +167,8 @@ func (s *Store) release(c *claim) {
 func (s *Store) Term() uint64 { return s.term.Load() }
 
 // Fence runs act, one at a time, unless a higher term has been seen. It stores
-// a new term first, and wakes the feeds.
+// a new term first. If no disk takes that, act runs all the same, since it may
+// be what makes room; [Store.Term] then promises nothing new.
 func (s *Store) Fence(term uint64, act func()) error {
 	s.fence.Lock()
 	defer s.fence.Unlock()
@@ -175,24 +176,25 @@ func (s *Store) Fence(term uint64, act func()) error {
 		return fmt.Errorf("the order is from term %d, and the DataNode has seen term %d", term, s.Term())
 	}
 	if term > s.Term() {
-		var failures []error
-		for _, v := range s.volumes {
-			if err := v.writeTerm(term); err != nil {
-				failures = append(failures, err)
-			}
-		}
-		if len(failures) == len(s.volumes) {
-			return fmt.Errorf("store term %d: %w", term, errors.Join(failures...))
-		}
-		s.term.Store(term)
-		s.mu.Lock()
-		for _, f := range s.feeds {
-			f.wake()
-		}
-		s.mu.Unlock()
+		s.storeTerm(term)
 	}
 	act()
 	return nil
+}
+
+func (s *Store) storeTerm(term uint64) {
+	for _, v := range s.volumes {
+		if err := v.writeTerm(term); err != nil {
+			s.log.Error("cannot store the leader's term", "term", term, "error", err)
+		} else {
+			s.term.Store(term)
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range s.feeds {
+		f.wake()
+	}
 }
 
 // A Feed collects the blocks of which one NameNode has yet to hear. It gives

@@ -354,6 +354,21 @@ func TestTheTermOutlivesARestart(t *testing.T) {
 	}
 }
 
+func TestADiskThatCannotStoreTheTermIsStillEmptied(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, OS{}, dir)
+	obstacle := filepath.Join(dir, "cluster/pool/term")
+	must(t, errors.Join(begin(t, s, 10).Finish(), os.Mkdir(obstacle, 0o700)))
+	must(t, s.Fence(7, func() { s.Purge([]uint64{block}) }))
+	if s.Used() != 0 || s.Term() != 0 {
+		t.Errorf("%d bytes are in use, and term %d is promised", s.Used(), s.Term())
+	}
+	must(t, errors.Join(os.Remove(obstacle), s.Fence(7, func() {})))
+	if s.Term() != 7 {
+		t.Errorf("with room again, the term is %d", s.Term())
+	}
+}
+
 func TestInventoryComesInPages(t *testing.T) {
 	s := open(t, OS{}, t.TempDir())
 	for i := range uint64(storagepb.MaxRows + 1) {
