@@ -157,6 +157,24 @@ func TestAReaderNeverMixesTwoFiles(t *testing.T) {
 	}
 }
 
+func TestAReaderNeverMixesInWhatFollowedATruncation(t *testing.T) {
+	c := start(t, 1)
+	must(t, c.WriteFile(c.ctx, "/f", content(2*blockSize), smallBlocks))
+	old := c.blocks("/f")
+	f, err := c.Open(c.ctx, "/f")
+	must(t, err)
+	defer f.Close()
+	must(t, c.Truncate(c.ctx, "/f", blockSize))
+	w, err := c.Append(c.ctx, "/f")
+	must(t, err)
+	c.write(w, content(blockSize))
+	must(t, w.Close())
+	daemontest.Eventually(t, "the old block to go", func() bool { return len(c.dataFiles(old[1])) == 0 })
+	if n, err := f.ReadAt(make([]byte, 10), blockSize); !errors.Is(err, hdfs.ErrChanged) {
+		t.Errorf("read %d bytes, %v", n, err)
+	}
+}
+
 func TestStreamsEndWithTheirContext(t *testing.T) {
 	c := start(t, 1)
 	must(t, c.WriteFile(c.ctx, "/f", content(10), smallBlocks))

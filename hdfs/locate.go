@@ -197,6 +197,12 @@ func (l *layout) block(ctx context.Context, offset int64, fresh bool) (*hdfspb.L
 			return nil, ErrChanged
 		}
 	}
+	// Ids only rise, so a later block within the size has taken the place of one that was cut off.
+	if slices.ContainsFunc(append(located.Blocks, located.LastBlock), func(b *hdfspb.LocatedBlockProto) bool {
+		return b.GetB().GetBlockId() > l.last && int64(b.GetOffset()) < l.size
+	}) {
+		return nil, ErrChanged
+	}
 	l.learn(located)
 	if b := l.cached(offset); b != nil && (int64(located.GetFileLength()) > offset || !located.GetIsLastBlockComplete()) {
 		return b, nil
