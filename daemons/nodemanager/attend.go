@@ -83,7 +83,7 @@ func (m *manager) report(ctx context.Context, stream *managerStream) {
 func (m *manager) status(full bool) *computepb.NodeStatus {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	status := &computepb.NodeStatus{Full: full}
+	status := &computepb.NodeStatus{Full: full, Trouble: m.trouble}
 	for _, c := range m.containers {
 		if full || c.unreported {
 			status.Containers = append(status.Containers, proto.CloneOf(c.record.Status))
@@ -91,7 +91,6 @@ func (m *manager) status(full bool) *computepb.NodeStatus {
 		c.unreported = false
 	}
 	if full {
-		status.Trouble = m.trouble
 		for _, a := range m.apps {
 			status.Applications = append(status.Applications, a.record.Id)
 		}

@@ -84,22 +84,3 @@ func sampleSessions(samples map[int]*sample) error {
 	}
 	return err
 }
-
-// checkDisks closes the node while no scratch folder has room. It also stops the
-// containers, which would go on to fill the reserve that the masters need.
-func (m *manager) checkDisks() {
-	var trouble string
-	if _, err := m.scratch.usable(); err != nil {
-		trouble = err.Error()
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if trouble != "" && m.trouble == "" {
-		m.env.Log.Warn("taking no containers", "why", trouble)
-	}
-	if m.trouble = trouble; trouble != "" {
-		for _, c := range m.containers {
-			m.stop(c, &computepb.ContainerExit{Status: yarn.ExitDisksFailed, Diagnostics: trouble})
-		}
-	}
-}

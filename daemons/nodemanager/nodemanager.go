@@ -18,6 +18,7 @@ import (
 	"github.com/howdah-project/howdah/internal/api"
 	"github.com/howdah-project/howdah/internal/api/computepb"
 	"github.com/howdah-project/howdah/internal/daemon"
+	"github.com/howdah-project/howdah/internal/disk"
 	"github.com/howdah-project/howdah/internal/hadoop/conf"
 	"github.com/howdah-project/howdah/internal/hadoop/rpc"
 	"github.com/howdah-project/howdah/internal/hadoop/yarnpb"
@@ -45,7 +46,8 @@ type manager struct {
 	mu         sync.Mutex
 	apps       map[yarn.AppID]*app
 	containers map[yarn.ContainerID]*container
-	trouble    string
+	trouble    string // why the node is closed
+	shed       bool   // whether files have been given up for this trouble
 }
 
 // Run runs a NodeManager until ctx ends. Its containers run on.
@@ -54,7 +56,7 @@ func Run(ctx context.Context, env *daemon.Env) error {
 	config := env.Config
 	m := &manager{
 		env: env, ctx: ctx, launcher: launcher.Dial(env.Socket), changed: make(chan struct{}, 1),
-		scratch: scratch{dirs: config.Host.ScratchDirs, small: config.Small},
+		scratch: scratch{dirs: config.Host.ScratchDirs, small: config.Small, room: disk.Room},
 		cluster: conf.Client{
 			NameNodes: config.Namenodes, ResourceManagers: config.Resourcemanagers,
 			Encrypt: config.Security.GetEncrypt(), CA: env.Identity.CA(),
@@ -83,7 +85,7 @@ func Run(ctx context.Context, env *daemon.Env) error {
 	m.work.Go(func() { rpc.Accept(ctx, listener, env.Log, serve) })
 	m.work.Go(m.attend)
 	m.work.Go(m.endStrays)
-	m.every(time.Second, func() { m.measure(); m.checkDisks() })
+	m.every(time.Second, func() { m.measure(); m.watchDisks() })
 	m.every(time.Minute, m.tidy)
 	return env.Serve(ctx)
 }

@@ -25,7 +25,7 @@ const (
 
 // prepare makes a container's folders and files.
 func (m *manager) prepare(c *container, o *order) (*api.LaunchRequest, error) {
-	dirs, err := m.scratch.usable()
+	dirs, err := m.openDirs()
 	if err != nil {
 		return nil, err
 	}

@@ -34,6 +34,7 @@ const (
 type scratch struct {
 	dirs  []string
 	small bool
+	room  func(dir string, small bool) (disk.Space, error)
 }
 
 // first returns a path within the first scratch folder.
@@ -78,7 +79,7 @@ func (s scratch) prepare(cluster conf.Client) error {
 
 // checkRoom fails unless the bytes can be written to dir without touching the reserve.
 func (s scratch) checkRoom(dir string, bytes int64) error {
-	room, err := disk.Room(dir, s.small)
+	room, err := s.room(dir, s.small)
 	if err == nil && room.Available <= uint64(bytes) {
 		err = fmt.Errorf("the disk of %s is full: %s is left above its reserve", dir, humanize.IBytes(room.Available))
 	}

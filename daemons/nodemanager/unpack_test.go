@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/howdah-project/howdah/internal/disk"
 	"github.com/howdah-project/howdah/internal/hadoop/yarnpb"
 )
 
@@ -62,7 +63,7 @@ func TestUnpack(t *testing.T) {
 			t.Fatal(err)
 		}
 		resource := &yarnpb.LocalResourceProto{Type: &c.kind, Size: new(int64(len(c.data))), Pattern: new("(?:classes/|lib/).*")}
-		err = unpacker{root, scratch{dirs: []string{dir}, small: true}}.localize(c.name, bytes.NewReader(c.data), resource)
+		err = unpacker{root, scratch{dirs: []string{dir}, small: true, room: disk.Room}}.localize(c.name, bytes.NewReader(c.data), resource)
 		root.Close()
 		var files []string
 		_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, _ error) error {

@@ -223,6 +223,22 @@ func TestAnExitIsKeptUntilTheMasterHasIt(t *testing.T) {
 	w.beat("b", "forget 1.2")
 }
 
+func TestAFullDiskCostsOneAttempt(t *testing.T) {
+	w := newWorld(t, "a", "b")
+	id, _ := w.begin()
+	fill := func(host string) {
+		w.exit(host, masterOf(w.stored[id.App]), yarn.ExitDisksFailed)
+		status := w.status(host)
+		status.Full, status.Trouble = false, "the disk is full"
+		w.hear(w.hosts[host].node, status)
+		w.flush()
+	}
+	fill("a")
+	w.beat("b", "start 2.1, stop 1.2")
+	fill("b")
+	w.expect("state", w.report(w.apps[id.App]).GetYarnApplicationState().String(), "FAILED")
+}
+
 func TestMasterIsStartedAgainUpToItsLimit(t *testing.T) {
 	w := newWorld(t, "a", "b")
 	id, _ := w.begin()

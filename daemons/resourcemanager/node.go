@@ -109,7 +109,7 @@ func (c *cluster) disconnect(n *node, s *stream) {
 
 // hear takes a status from the node's current stream.
 func (c *cluster) hear(n *node, status *computepb.NodeStatus) {
-	n.heard = c.now
+	n.heard, n.trouble = c.now, status.Trouble
 	for _, s := range status.Containers {
 		id := yarn.ContainerIDOf(s.Id)
 		k := n.containers[id]
@@ -128,7 +128,6 @@ func (c *cluster) hear(n *node, status *computepb.NodeStatus) {
 }
 
 func (c *cluster) hearAll(n *node, status *computepb.NodeStatus) {
-	n.trouble = status.Trouble
 	listed := make(map[yarn.ContainerID]bool, len(status.Containers))
 	for _, s := range status.Containers {
 		listed[yarn.ContainerIDOf(s.Id)] = true

@@ -32,8 +32,9 @@ const (
 )
 
 // Blameless reports whether a container's end is not its application's fault.
+// A full disk may be, and a job that fills one would otherwise start again for ever.
 func Blameless(status int32) bool {
-	return status == ExitAborted || status == ExitDisksFailed || status == ExitPreempted
+	return status == ExitAborted || status == ExitPreempted
 }
 
 // What the NodeManager tells a container, beyond what Hadoop's does.

@@ -31,7 +31,7 @@ type NodeStatus struct {
 	Containers []*ContainerStatus `protobuf:"bytes,3,rep,name=containers,proto3" json:"containers,omitempty"`
 	// The applications that have files on the node.
 	Applications []*yarnpb.ApplicationIdProto `protobuf:"bytes,4,rep,name=applications,proto3" json:"applications,omitempty"`
-	// Why the node should get no new containers. Part of a full status.
+	// Why the node should get no new containers.
 	Trouble       string `protobuf:"bytes,5,opt,name=trouble,proto3" json:"trouble,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
