@@ -141,6 +141,16 @@ func (r trial) processes(run *mapreduce.Run, pattern string) (pids []int) {
 	return pids
 }
 
+// commitFor commits a held job's output as its first ApplicationMaster would.
+func (r trial) commitFor(run *mapreduce.Run) {
+	ctx, session := r.t.Context(), check(staging.Connect(r.confDir, r.tokenFile))
+	defer session.Files.Close()
+	root := r.dir + "/_temporary_" + run.ID()
+	check(0, r.files.Rename(ctx, root+"/out-1", root+"/out-0"))
+	output := check(session.TakeOver(ctx, check(session.ReadPlan(ctx, root+"/plan")), 1))
+	check(0, output.Commit(ctx, map[string]int64{"input records": 7}))
+}
+
 func (r trial) wantNoProcesses(run *mapreduce.Run) {
 	for _, pid := range r.processes(run, "_*") {
 		daemontest.Eventually(r.t, "a container ends", func() bool { return syscall.Kill(pid, 0) != nil })
@@ -176,6 +186,24 @@ func TestFaults(t *testing.T) {
 		run, input := r.held("reduce")
 		check(0, syscall.Kill(r.processes(run, "_01_000001")[0], syscall.SIGKILL))
 		r.finish(run, input, 2)
+	})
+
+	c.run(t, "the ApplicationMaster dies after its commit", func(r trial) {
+		run, _ := r.held("map")
+		r.commitFor(run)
+		check(0, syscall.Kill(r.processes(run, "_01_000001")[0], syscall.SIGKILL))
+		if _, counters := r.succeed(run, "out"); counters["input records"] != 7 {
+			r.t.Errorf("the counters are %v", counters)
+		}
+	})
+
+	c.run(t, "a kill comes after the commit", func(r trial) {
+		run, _ := r.held("map")
+		r.commitFor(run)
+		check(0, run.Kill(r.t.Context()))
+		if _, err := run.Wait(r.t.Context(), nil); !strings.Contains(fmt.Sprint(err), "/out was already complete") {
+			r.t.Errorf("got %v", err)
+		}
 	})
 
 	c.run(t, "map outputs are lost", func(r trial) {

@@ -192,11 +192,11 @@ func TestJobs(t *testing.T) {
 		first := check(session.TakeOver(ctx, plan, 1))
 		check(0, accept(first, "early"))
 		third := check(session.TakeOver(ctx, plan, 3))
-		if _, err := session.TakeOver(ctx, plan, 2); err == nil || accept(first, "late") == nil || first.Commit(ctx) == nil {
+		if _, err := session.TakeOver(ctx, plan, 2); err == nil || accept(first, "late") == nil || first.Commit(ctx, nil) == nil {
 			r.t.Error("a replaced attempt kept some of its power")
 		}
 		check(0, accept(third, "part"))
-		check(0, third.Commit(ctx))
+		check(0, third.Commit(ctx, nil))
 		if fourth := check(session.TakeOver(ctx, plan, 4)); !fourth.Committed || r.list("out") != "_SUCCESS part" {
 			r.t.Errorf("the output has %s, and is known as committed: %v", r.list("out"), fourth.Committed)
 		}

@@ -63,15 +63,23 @@ func (r *Run) Wait(ctx context.Context, progress func(Progress)) (Counters, erro
 	r.discard(ctx)
 	switch yarn.State(report) {
 	case api.JobState_JOB_STATE_FAILED:
-		return nil, fmt.Errorf("%v failed: %s", r.id, report.GetDiagnostics())
+		return nil, fmt.Errorf("%v failed: %s%s", r.id, report.GetDiagnostics(), r.tooLate(ctx))
 	case api.JobState_JOB_STATE_KILLED:
-		return nil, fmt.Errorf("%v was %s", r.id, report.GetDiagnostics())
+		return nil, fmt.Errorf("%v was %s%s", r.id, report.GetDiagnostics(), r.tooLate(ctx))
 	}
 	counters := Counters{}
 	for _, c := range report.Mapreduce.GetCounters() {
 		counters[c.Name] = c.Value
 	}
 	return counters, nil
+}
+
+// tooLate explains the output of a job that was ended just after its commit.
+func (r *Run) tooLate(ctx context.Context) string {
+	if committed, _ := r.session.InPlace(ctx, r.plan); committed {
+		return fmt.Sprintf("; its output %s was already complete, and stays", r.plan.Output)
+	}
+	return ""
 }
 
 func phase(p *yarnpb.Phase, tasks int) Phase { return Phase{tasks, int(p.GetDone()), p.GetProgress()} }

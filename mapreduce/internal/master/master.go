@@ -93,7 +93,7 @@ func Run(ctx context.Context, session *staging.Session, id yarn.ContainerID, has
 		}
 	}
 	if m.err == nil {
-		m.err = m.output.Commit(ctx)
+		m.err = m.output.Commit(ctx, m.tasks.Counters())
 	}
 	if err := m.manager.Finish(ctx, m.err, m.status(true)); err != nil {
 		return m.abandon(ctx, err)
@@ -214,6 +214,9 @@ func (m *master) status(final bool) *yarnpb.MapReduceStatus {
 	status := &yarnpb.MapReduceStatus{Map: phase(tracker.Map), Reduce: phase(tracker.Reduce)}
 	if final {
 		counters := m.tasks.Counters()
+		if m.output.Committed {
+			counters = m.output.Counters
+		}
 		for _, name := range slices.Sorted(maps.Keys(counters)) {
 			status.Counters = append(status.Counters, &yarnpb.Counter{Name: strings.ToValidUTF8(name, "?"), Value: counters[name]})
 		}

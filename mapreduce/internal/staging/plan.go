@@ -44,6 +44,8 @@ func (p *Plan) Draft(attempt string) string { return path.Join(p.Root, attempt) 
 
 func (p *Plan) folder(attempt int32) string { return path.Join(p.Root, fmt.Sprint("out-", attempt)) }
 
+func (p *Plan) counters(attempt int32) string { return p.Draft(fmt.Sprint("counters-", attempt)) }
+
 // CheckOutput refuses an output that exists, and returns the nearest folder above it that does.
 func (s *Session) CheckOutput(ctx context.Context, output string) (string, error) {
 	for dir := output; ; dir = path.Dir(dir) {
