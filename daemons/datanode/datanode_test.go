@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -295,6 +297,24 @@ func TestHeartbeatsAndGapsInSequenceNumbers(t *testing.T) {
 	}
 	if !r.has(1, text[:700]) {
 		t.Error("the replica differs")
+	}
+}
+
+// Otherwise its replicas would go on counting, and real ones be removed as surplus.
+func TestADataNodeStopsWhenAFolderVanishes(t *testing.T) {
+	r := newRig(t)
+	host := r.Spec.Hosts[0]
+	r.Stop(host.Name, api.DataNode)
+	exit := make(chan error, 1)
+	r.Start(api.DataNode, func(ctx context.Context, env *daemon.Env) error {
+		exit <- datanode.Run(ctx, env)
+		return nil
+	})
+	must(t, r.create(packet(0, 700), packet(700, 700)))
+	must(t, os.RemoveAll(filepath.Join(host.DataDirs[0], r.Deployment.ClusterId)))
+	daemontest.Eventually(t, "it stops", func() bool { return len(exit) > 0 })
+	if err := <-exit; err == nil || !strings.Contains(err.Error(), host.DataDirs[0]) {
+		t.Errorf("it stopped with %v", err)
 	}
 }
 

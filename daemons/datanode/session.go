@@ -196,6 +196,9 @@ func (s *session) heartbeat() error {
 	space := s.disks.Space()
 	beat := &storagepb.Heartbeat{CapacityBytes: space.Capacity, RemainingBytes: space.Available, Transfers: uint32(s.transfers.Load())}
 	if s.feed != nil {
+		if err := s.pool.CheckFolders(); err != nil {
+			return diskError{err}
+		}
 		// The term is read first: it promises that earlier removals have been reported.
 		beat.Term, beat.UsedBytes = s.pool.Term(), s.pool.Used()
 		if err := s.news(); err != nil {

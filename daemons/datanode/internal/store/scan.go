@@ -51,6 +51,9 @@ func (s *Store) scanVolume(index uint16) error {
 	if err != nil {
 		return err
 	}
+	if v.scanned, err = os.Stat(v.dir); err != nil {
+		return err
+	}
 	s.fence.Lock()
 	s.term.Store(max(term, s.Term()))
 	s.fence.Unlock()

@@ -29,6 +29,8 @@ const (
 type volume struct {
 	dir   string
 	small bool
+	// scanned is the folder as it was when its replicas were found.
+	scanned fs.FileInfo
 
 	making sync.Mutex
 	made   [folders]atomic.Bool // the folder is known to be durable
@@ -91,6 +93,17 @@ func (v *volume) makeFolder(fsys FS, block uint64) error {
 func (v *volume) room() uint64 {
 	space, _ := disk.Room(v.dir, v.small) // A disk that cannot be measured has none.
 	return space.Available
+}
+
+// CheckFolders fails if a folder was wiped or unmounted, so that the store
+// would vouch for replicas that it no longer has.
+func (s *Store) CheckFolders() error {
+	for _, v := range s.volumes {
+		if now, err := os.Stat(v.dir); errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(now, v.scanned) {
+			return fmt.Errorf("%s was removed or its disk unmounted: the next start reports the replicas that are left", v.dir)
+		}
+	}
+	return nil
 }
 
 func (v *volume) readTerm() (uint64, error) {
