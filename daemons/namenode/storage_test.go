@@ -234,3 +234,29 @@ func TestAFileThatWasClosedWithoutItsDiskIsReadWhenThatReturns(t *testing.T) {
 	s.Start(api.DataNode, datanode.Run)
 	s.wantContent("/f", data)
 }
+
+func TestRecoveryNeverCutsBytesThatWereClosed(t *testing.T) {
+	s := startStorage(t, 1, time.Hour)
+	ctx, data := t.Context(), noise(5000)
+	s.write("/f", data[:4000])
+	w, err := s.client.Append(ctx, "/f")
+	must(t, err)
+	must(t, second(w.Write(data[4000:])))
+	must(t, w.Flush())
+	w.Abort()
+
+	// To the DataNode, rot in an unfinished replica looks like the end of a torn write.
+	s.Stop("host1", api.DataNode)
+	files, err := filepath.Glob(s.Spec.Host("host1").DataDirs[0] + "/*/*/*/blk_*[0-9]")
+	must(t, err)
+	data[1000] ^= 1
+	must(t, os.WriteFile(files[0], data, 0o600))
+	s.Start(api.DataNode, datanode.Run)
+	must(t, s.client.RecoverLease(ctx, "/f"))
+
+	left, err := os.ReadFile(files[0])
+	must(t, err)
+	if length, missing := s.as("admin").stat("/f").GetLength(), s.report().Missing; length != 4000 || missing != 1 || !bytes.Equal(left, data) {
+		t.Errorf("the file has %d bytes and %d missing blocks, and its replica %d bytes", length, missing, len(left))
+	}
+}

@@ -52,6 +52,9 @@ func Decide(b *statepb.Block, replicas []*storagepb.FrozenReplica, dead bool) (V
 	if v.Length < b.Length && silent {
 		return Verdict{}, ErrUndecided
 	}
+	// No crash loses what was closed, so a replica that lacks it is damaged.
+	// Cutting the file to fit would hide the loss, and destroy what follows.
+	v.Length = max(v.Length, b.ClosedLength)
 	for i, r := range replicas {
 		if usable(b, r) && r.Length >= v.Length && v.Length > 0 {
 			v.Keep = append(v.Keep, i)

@@ -120,7 +120,7 @@ func (t *tx) append(op *statepb.Append) (*statepb.Result, error) {
 		if !matches(last, op.Last) || len(op.Pipeline) == 0 {
 			return nil, Refuse(Outdated, "The last block of %s has changed", op.Path)
 		}
-		last.State, last.Pipeline, writer.Filling = open, op.Pipeline, true
+		last.State, last.Pipeline, last.ClosedLength, writer.Filling = open, op.Pipeline, last.Length, true
 		t.putBlock(last)
 		result.Block = last
 	}

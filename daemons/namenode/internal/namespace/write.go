@@ -106,7 +106,7 @@ func (t *tx) seal(own *statepb.Inode, last *statepb.Block, length uint64) (*stat
 	if length == 0 {
 		return t.dropLast(own, last)
 	}
-	last.State, last.Pipeline, last.RecoveryStamp = sealed, nil, 0
+	last.State, last.Pipeline, last.RecoveryStamp, last.ClosedLength = sealed, nil, 0, 0
 	t.setLength(own, last, length)
 	return last, nil
 }

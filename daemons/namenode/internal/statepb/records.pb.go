@@ -566,6 +566,8 @@ type Block struct {
 	Pipeline []string `protobuf:"bytes,9,rep,name=pipeline,proto3" json:"pipeline,omitempty"`
 	// The stamp of the latest attempt to recover or cut the block.
 	RecoveryStamp uint64 `protobuf:"varint,10,opt,name=recovery_stamp,json=recoveryStamp,proto3" json:"recovery_stamp,omitempty"`
+	// The length that an open block had before an append reopened it.
+	ClosedLength  uint64 `protobuf:"varint,11,opt,name=closed_length,json=closedLength,proto3" json:"closed_length,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -666,6 +668,13 @@ func (x *Block) GetPipeline() []string {
 func (x *Block) GetRecoveryStamp() uint64 {
 	if x != nil {
 		return x.RecoveryStamp
+	}
+	return 0
+}
+
+func (x *Block) GetClosedLength() uint64 {
+	if x != nil {
+		return x.ClosedLength
 	}
 	return 0
 }
@@ -1167,7 +1176,7 @@ const file_daemons_namenode_internal_statepb_records_proto_rawDesc = "" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x18\n" +
 	"\afilling\x18\x03 \x01(\bR\afilling\x12\x1f\n" +
 	"\vadded_after\x18\x04 \x01(\x04R\n" +
-	"addedAfter\"\xa8\x02\n" +
+	"addedAfter\"\xcd\x02\n" +
 	"\x05Block\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05stamp\x18\x02 \x01(\x04R\x05stamp\x12\x16\n" +
@@ -1179,7 +1188,8 @@ const file_daemons_namenode_internal_statepb_records_proto_rawDesc = "" +
 	"\x05state\x18\b \x01(\x0e2\x1e.howdah.namenode.v1.BlockStateR\x05state\x12\x1a\n" +
 	"\bpipeline\x18\t \x03(\tR\bpipeline\x12%\n" +
 	"\x0erecovery_stamp\x18\n" +
-	" \x01(\x04R\rrecoveryStamp\";\n" +
+	" \x01(\x04R\rrecoveryStamp\x12#\n" +
+	"\rclosed_length\x18\v \x01(\x04R\fclosedLength\";\n" +
 	"\x05Entry\x12\x14\n" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x1c\n" +
 	"\tdirectory\x18\x02 \x01(\bR\tdirectory\"\x1e\n" +
