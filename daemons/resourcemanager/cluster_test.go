@@ -246,15 +246,15 @@ func TestMasterIsStartedAgainUpToItsLimit(t *testing.T) {
 	w.beat("a", "")
 	w.beat("b", "") // not before it is saved
 	w.flush()
-	w.beat("b", "stop 1.2")
-	w.beat("a", "forget 1.1, start 2.1")
+	w.beat("b", "start 2.1, stop 1.2") // though a is emptier
+	w.beat("a", "forget 1.1")
 	_, err := w.allocate(id, &yarnpb.AllocateRequestProto{})
 	w.expect("the old attempt", rpc.ClassOf(err), rpc.AttemptNotFound)
 
-	w.exit("a", masterOf(w.stored[id.App]), 1)
-	w.beat("a", "")
+	w.exit("b", masterOf(w.stored[id.App]), 1)
+	w.beat("b", "forget 1.2")
 	w.flush()
-	w.expect("state", w.state(id.App), "FAILED 0 attempt 2 failed: its ApplicationMaster on a ended: exit 1")
+	w.expect("state", w.state(id.App), "FAILED 0 attempt 2 failed: its ApplicationMaster on b ended: exit 1")
 	w.expect("in use", w.scheduler.Queue("").Used().String(), "0 MiB and 0 cores")
 	if w.stored[id.App].Submission.AmContainerSpec != nil {
 		t.Error("the log keeps the user's tokens")

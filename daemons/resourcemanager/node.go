@@ -199,6 +199,7 @@ func (c *cluster) endContainer(k *container, exit *computepb.ContainerExit) {
 	}
 	delete(run.containers, k.id)
 	if k == run.master {
+		a.share.MasterLost(k.node.room)
 		c.endAttempt(a, fmt.Sprintf("its ApplicationMaster on %s ended: %s", k.node.info.Name, exit.Diagnostics), !yarn.Blameless(exit.Status))
 		return
 	}

@@ -34,6 +34,7 @@ type App struct {
 	used    Resources
 	demands []*demand // by priority
 	shunned map[string]bool
+	lostOn  []*Node // where its masters ended
 }
 
 // demand is all the asks of one class.
@@ -62,6 +63,10 @@ func (s *Scheduler) AskMaster(a *App, size Resources) {
 	a.demands = []*demand{{Class: Class{Size: size}, master: true, count: 1}}
 	s.update(a)
 }
+
+// MasterLost makes the node the last choice for the application's later masters.
+// A node that can start nothing is the emptiest, and would get every attempt.
+func (a *App) MasterLost(n *Node) { a.lostOn = append(a.lostOn, n) }
 
 // Withdraw drops the application's asks and its blacklist.
 func (s *Scheduler) Withdraw(a *App) {

@@ -105,7 +105,11 @@ func (s *Scheduler) place(a *App, d *demand) *Node {
 		if !n.open || !after.within(n.Capacity) || a.shuns(n) {
 			return
 		}
-		if load := after.share(n.Capacity); best == nil || load < least {
+		load := after.share(n.Capacity)
+		if d.master && slices.Contains(a.lostOn, n) {
+			load++
+		}
+		if best == nil || load < least {
 			best, least = n, load
 		}
 	}
