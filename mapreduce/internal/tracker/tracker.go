@@ -160,7 +160,7 @@ func (t *Tracker) Start(n Node) (a Attempt, local, ok bool) {
 		return Attempt{}, false, false
 	}
 	p := &t.phases[t.current()]
-	for i, l := range []string{n.Place.Host, n.Name, n.Place.Rack, anywhere} {
+	for i, l := range []string{n.Place.Host, n.Place.Rack, anywhere} {
 		queue := p.waiting[l]
 		for len(queue) > 0 && queue[0].state != pending {
 			queue = queue[1:]
@@ -170,7 +170,7 @@ func (t *Tracker) Start(n Node) (a Attempt, local, ok bool) {
 			if task.state == pending && t.suits(task, n) {
 				task.state, task.node = running, n
 				task.attempt.Number++
-				return task.attempt, i < 2, true
+				return task.attempt, i == 0, true
 			}
 		}
 	}
