@@ -128,9 +128,18 @@ func (m *machine) stop() {
 		m.Signal(m.server.Process.Pid, syscall.SIGKILL)
 		_ = m.server.Wait() // it was killed
 	}
-	for _, p := range m.ProcessesIn(m.hosts()) {
-		_ = syscall.Kill(p.PID, syscall.SIGKILL) // it may have gone with another
-	}
+	m.killHosts()
+}
+
+// killHosts ends every agent, daemon and container at once.
+func (m *machine) killHosts() {
+	daemontest.Eventually(m.T, "the hosts' processes are gone", func() bool {
+		left := m.ProcessesIn(m.hosts())
+		for _, p := range left {
+			_ = syscall.Kill(p.PID, syscall.SIGKILL) // it may have gone with another
+		}
+		return len(left) == 0
+	})
 }
 
 // hosts is the folder of the hosts' dirs. Its name is hard on a shell.

@@ -35,7 +35,7 @@ func TestUnfitHostsAreNamedBeforeAnyChange(t *testing.T) {
 	refused(good+`host "far" { address = "127.0.0.7" }`, fmt.Sprintf("far: cannot reach SSH at 127.0.0.7:%d: connect: connection refused", m.sshPort))
 
 	stranger := m.newKey(filepath.Join(m.Dir, "other"))
-	refused(strings.Replace(good, `"key"`, `"other"`, 1), "h1, h2, h3: the SSH server refused the login as deploy: it accepts no key of other")
+	refused(strings.Replace(good, `"key"`, `"other"`, 1), "h1, h2, h3: the SSH server refused the login as deploy: it does not accept the keys offered, from other")
 
 	squatter, err := net.Listen("tcp", fmt.Sprint("127.0.0.3:", m.portBase+3))
 	m.Check(err)
@@ -132,6 +132,28 @@ func TestALiveClusterGrowsAndRefusesHarm(t *testing.T) {
 	if m.Run("fs", "-cat", "/spec") != m.spec(2, "") {
 		t.Error("the file came back changed")
 	}
+}
+
+func TestOneDeadHostDoesNotKeepTheClusterDown(t *testing.T) {
+	m := newMachine(t)
+	m.startSSH("")
+	m.Write("cluster.hcl", m.spec(4, ""))
+	m.Run("apply", "--yes")
+	m.Run("fs", "-put", "cluster.hcl", "/spec")
+
+	m.killHosts()
+	config, err := os.ReadFile(filepath.Join(m.Dir, "ssh_config"))
+	m.Check(err)
+	m.Write("ssh_config", "Host 127.0.0.5\n  HostName 127.0.0.7\n"+string(config))
+	m.Fails(1, "no manager leads (h1: connection refused; h2: connection refused; h3: connection refused)", "status")
+	m.Fails(1, "h4: cannot reach SSH", "apply", "--yes")
+	if m.Run("fs", "-cat", "/spec") != m.spec(4, "") {
+		t.Error("the file came back changed")
+	}
+	m.Fails(1, "h4: cannot reach SSH", "destroy", "--yes")
+	m.Run("fs", "-ls", "/spec")
+	m.Run("destroy", "--yes", "--skip-unreachable")
+	m.wantNoProcesses()
 }
 
 func TestSudoSeparatesAccounts(t *testing.T) {

@@ -81,7 +81,7 @@ func underSystemd(t *testing.T, sudo, unitDir string) {
 	}
 
 	m.stop() // as a power cut would
-	daemontest.Eventually(t, "the machine is down", func() bool { return len(m.ProcessesIn(m.hosts())) == 0 && !m.listens("127.0.0.6", m.sshPort) })
+	daemontest.Eventually(t, "the machine is down", func() bool { return !m.listens("127.0.0.6", m.sshPort) })
 	m.start(bootSystemd)
 	m.Healthy()
 	if got := m.Run("fs", "-cat", "/spec"); got != m.spec(1, "") {

@@ -51,7 +51,8 @@ func (p *Plan) Apply(ctx context.Context, progress Progress) (_ *home.Cluster, e
 		return nil, err
 	}
 	defer a.client.Close()
-	if err := p.work(progress, func(h *Host, step Step) error { return a.take(ctx, h, step) }); err != nil {
+	err = p.work(ctx, progress, func(h *Host, step Step) error { return a.take(ctx, h, step) })
+	if err = errors.Join(err, p.Unreachable); err != nil {
 		return nil, err
 	}
 	if p.New {

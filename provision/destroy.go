@@ -16,7 +16,8 @@ type Removal struct {
 }
 
 // NewRemoval visits the hosts of a spec, and changes nothing. With purge, data
-// is to go too, and so is this machine's record of the cluster.
+// is to go too, and so is this machine's record of the cluster. The caller decides
+// whether to go on without the hosts that are Unreachable.
 func NewRemoval(ctx context.Context, spec *api.Spec, purge bool, options Options) (_ *Removal, err error) {
 	r := &Removal{survey: survey{options: options}, purge: purge}
 	defer func() {
@@ -30,10 +31,14 @@ func NewRemoval(ctx context.Context, spec *api.Spec, purge bool, options Options
 	if r.cluster == nil {
 		return nil, &home.UnknownError{Name: spec.Name, Home: options.Home}
 	}
-	if err := errors.Join(r.visit(ctx, spec.Hosts), r.checkWhole(spec)); err != nil {
+	if err := r.checkWhole(spec); err != nil {
 		return nil, err
 	}
-	return r, forEach(r.Hosts, func(h *Host) error {
+	r.Unreachable = r.visit(ctx, spec.Hosts)
+	return r, forEach(ctx, r.Hosts, func(h *Host) error {
+		if h.shell == nil {
+			return nil
+		}
 		installed := h.facts.installation != nil
 		if was := r.cluster.Deployment.Spec.Host(h.Name); was != nil && was.Dir != h.facts.dir && r.cluster.Founder != "" {
 			return fmt.Errorf("it is installed in %s, but the spec says %s", was.Dir, h.facts.dir)
@@ -67,7 +72,7 @@ func (r *Removal) checkWhole(spec *api.Spec) error {
 
 // Apply ends every process of the cluster and removes its binaries.
 func (r *Removal) Apply(ctx context.Context, progress Progress) error {
-	err := r.work(progress, func(h *Host, step Step) error {
+	err := r.work(ctx, progress, func(h *Host, step Step) error {
 		if step == Upload {
 			return h.upload(ctx, r.options.Binary, progress)
 		}

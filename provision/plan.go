@@ -51,8 +51,11 @@ func NewPlan(ctx context.Context, file *spec.File, options Options) (_ *Plan, er
 	if err := p.open(file.Spec.Name); err != nil {
 		return nil, err
 	}
-	if err := p.visit(ctx, file.Spec.Hosts); err != nil {
-		return nil, err
+	if p.Unreachable = p.visit(ctx, file.Spec.Hosts); p.Unreachable != nil {
+		if ctx.Err() != nil || !p.planRevival() {
+			return nil, p.Unreachable
+		}
+		return p, nil
 	}
 	base, err := p.base(ctx)
 	if err != nil {
@@ -72,7 +75,7 @@ func NewPlan(ctx context.Context, file *spec.File, options Options) (_ *Plan, er
 	if err := errors.Join(change.Check(live, p.Deployment.Spec), p.checkVersion(live)); err != nil {
 		return nil, err
 	}
-	if err := forEach(p.Hosts, p.preflight); err != nil {
+	if err := forEach(ctx, p.Hosts, p.preflight); err != nil {
 		return nil, err
 	}
 	for _, h := range p.Hosts {
@@ -87,6 +90,29 @@ func NewPlan(ctx context.Context, file *spec.File, options Options) (_ *Plan, er
 	op, err := askManagers(ctx, p, api.ManagerServiceClient.ApplySpec, &api.ApplySpecRequest{Deployment: p.Deployment, DryRun: true})
 	p.Steps = op.GetSteps()
 	return p, err
+}
+
+// planRevival plans to start the agents that are down on the hosts within
+// reach, and nothing else. One dead machine must not keep a cluster from
+// returning after a power cut. It reports whether there is any such agent.
+func (p *Plan) planRevival() (found bool) {
+	if p.cluster == nil || p.cluster.Deployment.Revision == 0 {
+		return false
+	}
+	p.Deployment = p.cluster.Deployment
+	for _, h := range p.Hosts {
+		known := p.Deployment.Spec.Host(h.Name)
+		if h.shell == nil || known.GetDir() != h.facts.dir || known.Id != h.facts.enrolment.GetHostId() || h.facts.installation.GetAgentBinary() != "" {
+			continue
+		}
+		h.Host = known
+		if h.facts.installation != nil || h.facts.uploaded && known.Binary == p.options.Binary.SHA256 {
+			h.Steps, found = []Step{StartAgent}, true
+		} else if known.Binary == p.options.Binary.SHA256 {
+			h.Steps, found = []Step{Upload, StartAgent}, true
+		}
+	}
+	return found
 }
 
 // base returns the live deployment if the managers answer, else the one last

@@ -86,7 +86,7 @@ const atOnce = 64
 
 // forEach works on every host and returns every failure. Hosts that fail in the
 // same words share a line.
-func forEach(hosts []*Host, work func(*Host) error) error {
+func forEach(ctx context.Context, hosts []*Host, work func(*Host) error) error {
 	errs, slots := make([]error, len(hosts)), make(chan struct{}, atOnce)
 	var workers sync.WaitGroup
 	for i, host := range hosts {
@@ -96,7 +96,9 @@ func forEach(hosts []*Host, work func(*Host) error) error {
 			<-slots
 		})
 	}
-	workers.Wait()
+	if workers.Wait(); ctx.Err() != nil {
+		return ctx.Err() // which is what the hosts failed of
+	}
 	var distinct []error
 	names := map[string][]string{}
 	for i, err := range errs {

@@ -73,7 +73,7 @@ func loadKey(path string, held []ssh.Signer) (ssh.Signer, error) {
 func (k *keyring) describe() string {
 	tried := "no key was found; set ssh { identity_file = … } or start an SSH agent"
 	if len(k.sources) > 0 {
-		tried = "it accepts no key of " + strings.Join(k.sources, ", ")
+		tried = "it does not accept the keys offered, from " + strings.Join(k.sources, ", ")
 	}
 	return strings.Join(append([]string{tried}, k.skipped...), "; ")
 }

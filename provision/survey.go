@@ -77,7 +77,10 @@ func (h *Host) upload(ctx context.Context, binary Binary, progress Progress) err
 
 // survey is an open connection to every host, and what was found there.
 type survey struct {
-	Hosts   []*Host
+	Hosts []*Host
+	// Unreachable names the hosts that could not be visited, if the plan goes on without them.
+	Unreachable error
+
 	options Options
 	lock    *os.File
 	cluster *home.Cluster // nil if this machine does not know it
@@ -100,7 +103,7 @@ func (s *survey) visit(ctx context.Context, hosts []*api.Host) error {
 	for _, host := range hosts {
 		s.Hosts = append(s.Hosts, &Host{Host: host})
 	}
-	return forEach(s.Hosts, func(h *Host) error {
+	return forEach(ctx, s.Hosts, func(h *Host) error {
 		shell, err := s.options.Connect(ctx, h.Host)
 		if err != nil {
 			return err
@@ -131,8 +134,8 @@ func (s *survey) checkOwner(h *Host) error {
 }
 
 // work does each host's steps, on all hosts at once.
-func (s *survey) work(progress Progress, do func(*Host, Step) error) error {
-	return forEach(s.Hosts, func(h *Host) (err error) {
+func (s *survey) work(ctx context.Context, progress Progress, do func(*Host, Step) error) error {
+	return forEach(ctx, s.Hosts, func(h *Host) (err error) {
 		if len(h.Steps) == 0 {
 			return nil
 		}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -117,4 +118,31 @@ func (o *Operation) Progress() string {
 		progress += ": " + o.Detail
 	}
 	return progress
+}
+
+// Stopped names the services that are stopped on every host, and such roles of
+// the other services.
+func (s *Status) Stopped() []string {
+	var stopped []string
+	for _, service := range s.GetServices() {
+		roles := slices.DeleteFunc(slices.Clone(service.Roles), func(name string) bool {
+			return slices.ContainsFunc(s.Hosts, func(h *HostStatus) bool {
+				role := h.Role(name)
+				return role != nil && role.State != RoleState_ROLE_STATE_STOPPED
+			})
+		})
+		if len(roles) == len(service.Roles) {
+			roles = []string{service.Name}
+		}
+		stopped = append(stopped, roles...)
+	}
+	return stopped
+}
+
+// Reviver returns the command that starts a cluster's dead agents.
+func Reviver(dev bool) string {
+	if dev {
+		return "dev --detach"
+	}
+	return "apply"
 }

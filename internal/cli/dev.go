@@ -49,7 +49,17 @@ func (a *app) devCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return dev.Stop(cmd.Context(), h, purge, provision.Quiet{})
+			switch err := dev.Stop(cmd.Context(), h, purge); {
+			case errors.Is(err, dev.ErrNone):
+				say(a.stderr, "There is no dev cluster in %s.", h)
+			case err != nil:
+				return err
+			case purge:
+				say(a.stderr, "The dev cluster in %s and its data are deleted.", h)
+			default:
+				say(a.stderr, "The dev cluster is stopped. Its data stays in %s.", h)
+			}
+			return nil
 		},
 	}
 	stop.Flags().BoolVar(&purge, "purge", false, "also delete all data")
@@ -92,5 +102,5 @@ func (a *app) runDev(ctx context.Context, options dev.Options, detach bool) (err
 		return err
 	}
 	say(a.stderr, "Stopping the dev cluster. Its data stays in %s.", cluster.Dir)
-	return errors.Join(err, dev.Stop(context.WithoutCancel(ctx), h, false, provision.Quiet{}))
+	return errors.Join(err, dev.Stop(context.WithoutCancel(ctx), h, false))
 }

@@ -125,6 +125,7 @@ func TestDevCluster(t *testing.T) {
 		{"the manager fails over", managerFailover},
 		{"services restart with no manager", withoutManagers},
 		{"new settings restart only what reads them", newSettings},
+		{"a copied home leaves the original alone", copiedHome},
 		{"mistakes are named", mistakes},
 	} {
 		if !t.Run(step.name, func(t *testing.T) { step.run(t, o.For(t)); o.For(t).Healthy() }) {
@@ -218,6 +219,11 @@ func dependencyOrder(t *testing.T, o *clitest.Operator) {
 	if s := o.Status(); s.Role("host1", api.NameNode).State != "stopped" || s.Role("host3", "greeter").State != "running" {
 		t.Errorf("with storage stopped: %+v", s)
 	}
+	if verdict := o.Run("status"); !strings.HasPrefix(verdict, "Cluster dev is healthy, with storage and compute stopped.") {
+		t.Errorf("with storage stopped: %s", verdict)
+	}
+	waiting := o.Terminal("fs", "-ls", "/")
+	waiting.See("storage is stopped: `howdah start storage` starts it")
 	if r := o.Try("start", "storage"); r.Stderr != "start namenode"+on+"start datanode"+on+"start resourcemanager"+on+"start nodemanager"+on {
 		t.Errorf("start storage: %+v", r)
 	}
@@ -290,8 +296,32 @@ func newSettings(t *testing.T, o *clitest.Operator) {
 	o.Run("job", "run", "wordcount", "--queue", "etl", "/tmp/text", "/tmp/in-etl")
 }
 
+func copiedHome(t *testing.T, o *clitest.Operator) {
+	before := o.Status()
+	original, copied := filepath.Dir(hostsDir(before)), clitest.New(t, o.Binary)
+	cluster := filepath.Join(copied.Dir, "clusters", "dev")
+	copied.Env = append(copied.Env, "HOWDAH_HOME="+copied.Dir)
+	o.Check(os.MkdirAll(cluster, 0o700))
+	for _, name := range []string{"cluster.json", "user.key", "user.crt"} {
+		o.Check(os.Link(filepath.Join(original, name), filepath.Join(cluster, name)))
+	}
+	copied.Fails(1, "this is a copy", "dev", "--detach")
+	copied.Fails(1, "this is a copy", "dev", "stop")
+	copied.Run("dev", "stop", "--purge")
+	if _, err := os.Stat(cluster); err == nil || !maps.Equal(o.Status().PIDs(), before.PIDs()) {
+		t.Errorf("the copy is left (%v), or the original was disturbed", err)
+	}
+	o.Run("fs", "-cat", "/tmp/text")
+
+	o.Check(os.Symlink(filepath.Join(original, "..", ".."), filepath.Join(copied.Dir, "link")))
+	copied.Env = append(copied.Env, "HOWDAH_HOME="+filepath.Join(copied.Dir, "link"))
+	copied.Run("dev", "--detach") // another name for the same home is no copy
+}
+
 func mistakes(_ *testing.T, o *clitest.Operator) {
-	o.Fails(2, `Did you mean "status"?`, "statsu")
+	o.Fails(2, `Did you mean "status"?`, "stauts")
+	o.Fails(2, "usage: howdah stop TARGET", "stop")
+	o.Fails(2, "with -f my.hcl", "validate", "my.hcl")
 	o.Fails(2, "unknown flag", "status", "--jsno")
 	o.Fails(2, "needs a terminal", "console")
 	o.Fails(1, `"datanodes" is not a service or a role`, "restart", "datanodes", "--yes")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,13 +17,26 @@ import (
 	"github.com/howdah-project/howdah/internal/plain"
 )
 
-// hadoop returns the chosen cluster's client settings, with tokens from the roles named.
+// hadoop returns the chosen cluster's client settings, with tokens from the
+// master roles named. Hadoop's clients wait out an outage in silence, so if the
+// command lasts, the masters are looked at and the operator is told of one.
 func (a *app) hadoop(ctx context.Context, issuers ...string) (client.HadoopEnv, error) {
 	c, err := a.connect()
 	if err != nil {
 		return client.HadoopEnv{}, err
 	}
-	defer c.Close()
+	go func() { // ends with the process
+		defer c.Close()
+		for _, role := range issuers {
+			if !dial.Sleep(ctx, time.Second) {
+				return
+			}
+			if err := c.Outage(ctx, role); err != nil && ctx.Err() == nil {
+				say(a.stderr, "howdah: still waiting: %s", dial.Message(err))
+				return
+			}
+		}
+	}()
 	return c.Hadoop(ctx, issuers...)
 }
 

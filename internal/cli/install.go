@@ -26,7 +26,12 @@ type specFlags struct {
 }
 
 func (f *specFlags) command(use, short string, run func(context.Context) error) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd.Context()) }}
+	cmd := &cobra.Command{Use: use, Short: short, RunE: func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return usagef("%s takes no arguments: name the spec with -f %s", use, args[0])
+		}
+		return run(cmd.Context())
+	}}
 	cmd.Flags().StringVarP(&f.file, "file", "f", "cluster.hcl", "the spec")
 	cmd.Flags().StringArrayVar(&f.vars, "var", nil, "set a variable of the spec, as NAME=VALUE")
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "do not ask for confirmation")
@@ -130,9 +135,9 @@ func (a *app) planCommand() *cobra.Command {
 		}
 		defer plan.Close()
 		if f.json {
-			return printJSON(a.stdout, describePlan(plan))
+			return errors.Join(printJSON(a.stdout, describePlan(plan)), plan.Unreachable)
 		}
-		return printPlan(a.stdout, plan)
+		return errors.Join(printPlan(a.stdout, plan), plan.Unreachable)
 	})
 	f.addUpgrade(cmd)
 	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON")
@@ -157,7 +162,7 @@ func (a *app) applyCommand() *cobra.Command {
 		began, progress := time.Now(), newHostProgress(a.stderr, plan.Hosts)
 		_, err = plan.Apply(ctx, progress)
 		if progress.finish(); err != nil {
-			return fmt.Errorf("%w\nThe next `howdah apply` carries on from here", err)
+			return fmt.Errorf("%w\nWhat is done stays done: once the cause is gone, run `howdah apply` again", err)
 		}
 		if !plan.Empty() {
 			say(a.stdout, "Cluster %s runs, after %.1f s. `howdah --cluster %[1]s` opens its console.", name, time.Since(began).Seconds())
@@ -170,7 +175,7 @@ func (a *app) applyCommand() *cobra.Command {
 
 func (a *app) destroyCommand() *cobra.Command {
 	var f specFlags
-	var purge bool
+	var purge, skip bool
 	cmd := f.command("destroy", "Stop and uninstall a cluster; its data stays unless purged", func(ctx context.Context) error {
 		file, options, err := a.prepare(ctx, &f)
 		if err != nil {
@@ -188,6 +193,11 @@ func (a *app) destroyCommand() *cobra.Command {
 			return err
 		}
 		defer removal.Close()
+		if err := removal.Unreachable; err != nil && !skip {
+			return fmt.Errorf("%w\nNothing was changed. --skip-unreachable leaves such hosts as they are", err)
+		} else if err != nil {
+			say(a.stderr, "Leaving as they are:\n%s", err)
+		}
 		if err := a.confirm(ctx, f.yes, fmt.Sprintf(question, name)); err != nil {
 			return err
 		}
@@ -211,6 +221,7 @@ func (a *app) destroyCommand() *cobra.Command {
 	})
 	f.addBinary(cmd)
 	cmd.Flags().BoolVar(&purge, "purge", false, "also delete all data")
+	cmd.Flags().BoolVar(&skip, "skip-unreachable", false, "go on without the hosts that cannot be reached")
 	return cmd
 }
 
@@ -246,7 +257,7 @@ func describePlan(plan *provision.Plan) planJSON {
 				out.Steps = append(out.Steps, (&api.Step{Action: api.Action_ACTION_START, Role: role, Hosts: plan.Deployment.Spec.HostNames(role)}).Title())
 			}
 		}
-	} else if !plan.Live {
+	} else if !plan.Live && plan.Unreachable == nil {
 		out.Steps = append(out.Steps, "start what ran before, and restart what has changed")
 	}
 	return out
@@ -260,6 +271,8 @@ func printPlan(w io.Writer, plan *provision.Plan) error {
 		return nil
 	case p.New:
 		say(w, "Cluster %s is new.", p.Cluster)
+	case plan.Unreachable != nil:
+		say(w, "Cluster %s has hosts out of reach, so the spec is not applied. Only the agents of the others are started:", p.Cluster)
 	default:
 		say(w, "Cluster %s:", p.Cluster)
 	}

@@ -23,7 +23,7 @@ func (a *app) logsCommand() *cobra.Command {
 		Use:   "logs ROLE",
 		Short: "Print the log of a role, or of the agent",
 		Long:  "Print the log of a role's latest run, or of the agent's. With several hosts, each\nline begins with its host. Logs come straight from the agents, so no manager is needed.",
-		Args:  cobra.ExactArgs(1),
+		Args:  oneArgument,
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 			hosts, err := c.LogSources(args[0], host)
 			if err != nil {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -25,7 +26,7 @@ func (a *app) operateCommand(action api.Action, short string) *cobra.Command {
 		Short: short,
 		Long: short + ".\n\nTARGET is a service (storage, compute, or one from the spec), a role (such as datanode)\n" +
 			"or all. The manager carries the operation out, so it goes on if this command is ended.",
-		Args: cobra.ExactArgs(1),
+		Args: oneArgument,
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 			if !yes && action != api.Action_ACTION_START {
 				plan, err := c.Operate(ctx, action, args[0], host, true)
@@ -43,7 +44,11 @@ func (a *app) operateCommand(action api.Action, short string) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return c.Await(ctx, op, func(step *api.Step) { say(a.stderr, "%s", step.Title()) })
+			err = c.Await(ctx, op, func(step *api.Step) { say(a.stderr, "%s", step.Title()) })
+			if err != nil && ctx.Err() != nil {
+				return fmt.Errorf("%w, but the manager goes on with %q: `howdah status` shows how far it is", err, op.Title())
+			}
+			return err
 		}),
 	}
 	cmd.Flags().StringVar(&host, "host", "", "only on this host")

@@ -7,14 +7,19 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
+	"slices"
+	"strings"
 	"syscall"
 
+	"github.com/agext/levenshtein"
 	"github.com/spf13/cobra"
 
 	"github.com/howdah-project/howdah/internal/client"
@@ -62,10 +67,7 @@ func Main(args []string) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-		err = errors.New("interrupted")
-	}
-	fmt.Fprintln(a.stderr, "howdah:", plain.Text(dial.Message(err)))
+	say(a.stderr, "howdah: %s", strings.Replace(dial.Message(err), context.Canceled.Error(), "interrupted", 1))
 	if _, misused := errors.AsType[usageError](err); misused || !a.running {
 		fmt.Fprintf(a.stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return 2
@@ -84,6 +86,9 @@ func (a *app) root() *cobra.Command {
 		Args:             noSubcommand,
 		PersistentPreRun: func(*cobra.Command, []string) { a.running = true },
 		RunE:             a.openConsole,
+	}
+	if build, ok := debug.ReadBuildInfo(); ok {
+		root.Version = build.Main.Version
 	}
 	root.PersistentFlags().StringVar(&a.cluster, "cluster", "", "the cluster to use (default: $HOWDAH_CLUSTER, or else the current one)")
 	group := func(title string, commands ...*cobra.Command) {
@@ -107,9 +112,22 @@ func noSubcommand(cmd *cobra.Command, args []string) error {
 	}
 	cmd.SuggestionsMinimumDistance = 2
 	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-		return fmt.Errorf("unknown command %q. Did you mean %q?", args[0], near[0])
+		likeness := func(name string) float64 { return levenshtein.Match(sorted(args[0]), sorted(name), nil) }
+		best := slices.MaxFunc(near, func(a, b string) int { return cmp.Compare(likeness(a), likeness(b)) })
+		return fmt.Errorf("unknown command %q. Did you mean %q?", args[0], best)
 	}
 	return fmt.Errorf("unknown command %q", args[0])
+}
+
+// sorted orders a word's letters, so that two that were swapped make no difference.
+func sorted(word string) string { return string(slices.Sorted(slices.Values([]rune(word)))) }
+
+// oneArgument is the Args of a command whose Use names its one argument.
+func oneArgument(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("usage: %s", cmd.UseLine())
+	}
+	return nil
 }
 
 // connect returns a client of the chosen cluster.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/howdah-project/howdah/internal/api"
@@ -43,6 +44,7 @@ type statusJSON struct {
 	Storage   storageJSON `json:"storage"`
 	Compute   computeJSON `json:"compute"`
 	Alerts    []alertJSON `json:"alerts"`
+	Stopped   []string    `json:"stopped"`
 	Operation string      `json:"operation,omitempty"`
 }
 
@@ -113,7 +115,7 @@ func describeStatus(s *api.Status) statusJSON {
 	storage := s.Storage
 	capacity, allocated := s.Compute.Totals()
 	out := statusJSON{
-		Cluster: s.Cluster, Healthy: s.Healthy, Hosts: []hostJSON{}, Alerts: []alertJSON{},
+		Cluster: s.Cluster, Healthy: s.Healthy, Hosts: []hostJSON{}, Alerts: []alertJSON{}, Stopped: append([]string{}, s.Stopped()...),
 		Storage: storageJSON{
 			Available: storage != nil, Files: storage.GetFiles(), Blocks: storage.GetBlocks(),
 			UnderReplicated: storage.GetUnderReplicated(), Missing: storage.GetMissing(), Corrupt: storage.GetCorrupt(),
@@ -160,6 +162,9 @@ func printStatus(w io.Writer, s statusJSON) error {
 	if !s.Healthy {
 		verdict = "NOT healthy"
 	}
+	if len(s.Stopped) > 0 {
+		verdict += ", with " + english.WordSeries(s.Stopped, "and") + " stopped"
+	}
 	say(w, "Cluster %s is %s.\n", s.Cluster, verdict)
 	rows := [][]string{{"HOST", "ADDRESS", "STATE", "HEARTBEAT", "CPU", "ROLES (* leads)"}}
 	for _, h := range s.Hosts {
@@ -181,12 +186,14 @@ func printStatus(w io.Writer, s statusJSON) error {
 	err := printTable(w, rows)
 	storage, compute := "not running", "not running"
 	if st := s.Storage; st.Available {
-		storage = fmt.Sprintf("%d files, %d blocks (%d under-replicated, %d missing); %s used, %s free",
-			st.Files, st.Blocks, st.UnderReplicated, st.Missing, humanize.IBytes(st.Used), humanize.IBytes(st.Remaining))
+		storage = fmt.Sprintf("%s, %s (%d under-replicated, %d missing); %s used, %s free",
+			english.Plural(int(st.Files), "file", ""), english.Plural(int(st.Blocks), "block", ""),
+			st.UnderReplicated, st.Missing, humanize.IBytes(st.Used), humanize.IBytes(st.Remaining))
 	}
 	if c := s.Compute; c.Available {
-		compute = fmt.Sprintf("%d jobs, %d containers; %s of %s and %d of %d cores allocated",
-			c.Jobs, c.Containers, humanize.IBytes(c.MemoryAllocated), humanize.IBytes(c.Memory), c.CoresAllocated, c.Cores)
+		compute = fmt.Sprintf("%s, %s; %s of %s and %d of %d cores allocated",
+			english.Plural(int(c.Jobs), "job", ""), english.Plural(c.Containers, "container", ""),
+			humanize.IBytes(c.MemoryAllocated), humanize.IBytes(c.Memory), c.CoresAllocated, c.Cores)
 	}
 	say(w, "\nStorage: %s\nCompute: %s", storage, compute)
 	if s.Operation != "" {

@@ -3,6 +3,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,21 +45,20 @@ func (c *Client) Close() { c.managers.Close() }
 // api.ManagerServiceClient.
 func Call[Req, Resp any](ctx context.Context, c *Client, patience time.Duration,
 	method func(api.ManagerServiceClient, context.Context, Req) (Resp, error), req Req,
-) (resp Resp, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	err = c.managers.Call(ctx, func(ctx context.Context, m api.ManagerServiceClient) (err error) {
-		resp, err = method(m, ctx, req)
-		return err
-	})
-	return resp, c.explain(err)
+) (Resp, error) {
+	return callLeader(ctx, c, c.managers, patience, method, req)
 }
 
-func (c *Client) explain(err error) error {
-	if _, ok := errors.AsType[*dial.NoLeaderError](err); ok {
-		return fmt.Errorf("cluster %s does not answer: %w", c.Cluster.Name, err)
-	}
-	return err
+func callLeader[C, Req, Resp any](ctx context.Context, c *Client, group *dial.Leader[C], patience time.Duration,
+	method func(C, context.Context, Req) (Resp, error), req Req,
+) (resp Resp, err error) {
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err = group.Call(limited, func(ctx context.Context, leader C) (err error) {
+		resp, err = method(leader, ctx, req)
+		return err
+	})
+	return resp, cmp.Or(ctx.Err(), c.explain(err))
 }
 
 // Status returns the cluster's status as it is now.
@@ -69,11 +69,12 @@ func (c *Client) Status(ctx context.Context) (*api.Status, error) {
 // Watch calls more with every status until it returns false. It follows the
 // leader, and fails when none has been heard from for the length of Patience.
 func (c *Client) Watch(ctx context.Context, more func(*api.Status) bool) error {
+	parent := ctx
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	silence := time.AfterFunc(Patience, cancel)
 	defer silence.Stop()
-	return c.explain(c.managers.Call(ctx, func(ctx context.Context, m api.ManagerServiceClient) error {
+	err := c.managers.Call(ctx, func(ctx context.Context, m api.ManagerServiceClient) error {
 		ctx, hangUp := context.WithCancel(ctx)
 		stream, err := m.WatchStatus(ctx, &api.GetStatusRequest{})
 		if err != nil {
@@ -91,7 +92,8 @@ func (c *Client) Watch(ctx context.Context, more func(*api.Status) bool) error {
 			return connect.NewError(connect.CodeUnavailable, errors.New("the manager hung up"))
 		}
 		return stream.Err()
-	}))
+	})
+	return cmp.Or(parent.Err(), c.explain(err))
 }
 
 // NewOperationID returns an id for an OperateRequest or an ApplySpecRequest.

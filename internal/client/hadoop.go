@@ -84,15 +84,9 @@ func (c *Client) renew(ctx context.Context, role, path string) error {
 	if disk.ReadMessage(path, t) == nil && time.Until(time.UnixMilli(t.ExpiresUnixMs)) > renewWithin {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, Patience)
-	defer cancel()
-	issuers := dial.NewLeader(c.Cluster.Identity, role, c.Cluster.Deployment.Spec.Endpoints(role), api.NewTokenServiceClient)
-	defer issuers.Close()
-	if err := issuers.Call(ctx, func(ctx context.Context, issuer api.TokenServiceClient) (err error) {
-		t, err = issuer.IssueToken(ctx, &api.IssueTokenRequest{})
-		return err
-	}); err != nil {
-		return fmt.Errorf("get a token for cluster %s: %w", c.Cluster.Name, err)
+	t, err := ask(ctx, c, role, api.NewTokenServiceClient, api.TokenServiceClient.IssueToken, &api.IssueTokenRequest{})
+	if err != nil {
+		return fmt.Errorf("get a token: %w", err)
 	}
 	return disk.WriteMessage(path, t, 0o600)
 }

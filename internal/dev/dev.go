@@ -41,13 +41,15 @@ type Options struct {
 
 // Start makes the dev cluster run. It also reports whether it was running already.
 func Start(ctx context.Context, h home.Home, options Options, progress provision.Progress) (cluster *home.Cluster, wasRunning bool, err error) {
-	var known *api.Spec
-	if cluster, err := h.Open(spec.DevCluster); err == nil {
-		known = cluster.Deployment.Spec
-	} else if _, unknown := errors.AsType[*home.UnknownError](err); !unknown {
+	cluster, root, err := open(h)
+	if err != nil && !errors.Is(err, ErrNone) {
 		return nil, false, err
 	}
-	hosts, reservations, err := layOut(h, known, cmp.Or(options.Hosts, len(known.GetHosts()), DefaultHosts))
+	var known *api.Spec
+	if cluster != nil {
+		known = cluster.Deployment.Spec
+	}
+	hosts, reservations, err := layOut(root, known, cmp.Or(options.Hosts, len(known.GetHosts()), DefaultHosts))
 	for _, r := range reservations {
 		defer r.Close()
 	}
@@ -80,16 +82,43 @@ func Start(ctx context.Context, h home.Home, options Options, progress provision
 	wasRunning = slices.ContainsFunc(plan.Hosts, func(h *provision.Host) bool { return !slices.Contains(h.Steps, provision.StartAgent) })
 	if cluster, err = plan.Apply(ctx, progress); err != nil && !wasRunning {
 		plan.Close()
-		err = errors.Join(err, Stop(context.WithoutCancel(ctx), h, false, provision.Quiet{}))
+		err = errors.Join(err, Stop(context.WithoutCancel(ctx), h, false))
 	}
 	return cluster, wasRunning, err
 }
 
-// Stop ends the dev cluster's processes, and with purge deletes it.
-func Stop(ctx context.Context, h home.Home, purge bool, progress provision.Progress) error {
-	cluster, err := h.Open(spec.DevCluster)
+// ErrNone means that the home has no dev cluster.
+var ErrNone = errors.New("there is no dev cluster")
+
+var errCopy = errors.New("this is a copy of a dev cluster")
+
+// open returns the dev cluster and the folder of its hosts. Hosts know their
+// files by absolute paths, so acting on a home that was copied would act on the
+// original. That is errCopy.
+func open(h home.Home) (cluster *home.Cluster, root string, err error) {
+	root = filepath.Join(h.Dir(spec.DevCluster), "hosts")
+	cluster, err = h.Open(spec.DevCluster)
 	if _, unknown := errors.AsType[*home.UnknownError](err); unknown {
-		return nil
+		return nil, root, ErrNone
+	} else if err != nil {
+		return nil, "", err
+	}
+	root = filepath.Dir(cluster.Deployment.Spec.Hosts[0].Dir)
+	here, err := os.Stat(cluster.Dir)
+	if err != nil {
+		return nil, "", err
+	}
+	if there, err := os.Stat(filepath.Dir(root)); err != nil || !os.SameFile(here, there) {
+		return cluster, "", fmt.Errorf("%w that runs only in %s: move it there, or delete this copy with `howdah dev stop --purge`", errCopy, filepath.Dir(root))
+	}
+	return cluster, root, nil
+}
+
+// Stop ends the dev cluster's processes, and with purge deletes it.
+func Stop(ctx context.Context, h home.Home, purge bool) error {
+	cluster, root, err := open(h)
+	if errors.Is(err, errCopy) && purge {
+		return cluster.Forget()
 	} else if err != nil {
 		return err
 	}
@@ -100,7 +129,7 @@ func Stop(ctx context.Context, h home.Home, purge bool, progress provision.Progr
 	// A start that was cut short may have added hosts that the record lacks.
 	all := cluster.Deployment.Spec
 	for i := len(all.Hosts); i < MaxHosts; i++ {
-		if host := newHost(h, i); exists(host.Dir) {
+		if host := newHost(root, i); exists(host.Dir) {
 			all.Hosts = append(all.Hosts, host)
 		}
 	}
@@ -109,7 +138,10 @@ func Stop(ctx context.Context, h home.Home, purge bool, progress provision.Progr
 		return err
 	}
 	defer removal.Close()
-	return removal.Apply(ctx, progress)
+	if removal.Unreachable != nil {
+		return removal.Unreachable
+	}
+	return removal.Apply(ctx, provision.Quiet{})
 }
 
 func exists(path string) bool {
@@ -141,17 +173,17 @@ func readSettings(h home.Home, options Options) (*api.DevSettings, error) {
 	return settings, err
 }
 
-func newHost(h home.Home, i int) *api.Host {
+func newHost(root string, i int) *api.Host {
 	name := fmt.Sprintf("host%d", i+1)
 	return &api.Host{
 		Name: name, Address: "127.0.0.1", Rack: fmt.Sprintf("/r%d", i%2+1),
-		Dir: filepath.Join(h.Dir(spec.DevCluster), "hosts", name),
+		Dir: filepath.Join(root, name),
 	}
 }
 
 // layOut returns n hosts that share this machine. Known hosts keep their ports.
 // Those of new hosts are reserved until the listeners are closed.
-func layOut(h home.Home, known *api.Spec, n int) (hosts []*api.Host, reservations []net.Listener, err error) {
+func layOut(root string, known *api.Spec, n int) (hosts []*api.Host, reservations []net.Listener, err error) {
 	if have := len(known.GetHosts()); n < have {
 		return nil, nil, fmt.Errorf("the dev cluster has %d hosts, and cannot shrink: `howdah dev stop --purge` deletes it", have)
 	}
@@ -161,7 +193,7 @@ func layOut(h home.Home, known *api.Spec, n int) (hosts []*api.Host, reservation
 	}
 	const gib = 1 << 30
 	for i := range n {
-		host := newHost(h, i)
+		host := newHost(root, i)
 		host.MemoryBytes, host.Cores = max(memory.Total*3/4/uint64(n)/gib, 1)*gib, uint32(max(runtime.NumCPU()/n, 2))
 		for host.PortBase = known.Host(host.Name).GetPortBase(); host.PortBase == 0; {
 			base, reservation, err := port.Reserve()

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"syscall"
 	"time"
 
 	"connectrpc.com/connect"
@@ -76,6 +77,9 @@ func (b body) Read(p []byte) (int, error) {
 func broken(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return err
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok { // the caller knows which address it was
+		err = errno
 	}
 	// Only the text is kept: a dial's own time-out must not pass for the caller's.
 	return connect.NewError(connect.CodeUnavailable, errors.New(err.Error()))

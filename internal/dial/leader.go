@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -105,17 +106,22 @@ func (e *NoLeaderError) Error() string {
 	for i, err := range e.Causes {
 		cause := "no answer"
 		if err != nil {
-			cause = strings.TrimPrefix(Message(err), "dial tcp "+e.Endpoints[i]+": connect: ")
+			cause = Message(err)
 		}
 		causes[i] = e.Endpoints[i] + ": " + cause
 	}
 	return fmt.Sprintf("no %s leads (%s)", e.Role, strings.Join(causes, "; "))
 }
 
-// Message returns an error's text without the code that Connect puts before it.
+// Message returns an error's text without the URL and the code that Connect
+// puts before it.
 func Message(err error) string {
-	if refusal, ok := errors.AsType[*connect.Error](err); ok {
-		return strings.Replace(err.Error(), refusal.Error(), refusal.Message(), 1)
+	text := err.Error()
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		text = strings.Replace(text, request.Error(), request.Err.Error(), 1)
 	}
-	return err.Error()
+	if refusal, ok := errors.AsType[*connect.Error](err); ok {
+		text = strings.Replace(text, refusal.Error(), refusal.Message(), 1)
+	}
+	return text
 }

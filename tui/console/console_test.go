@@ -229,7 +229,7 @@ func TestOldDataIsMarked(t *testing.T) {
 	o := newOperator(t, nil)
 	o.sees("connecting")
 	o.Update(reading{status: healthy(4), at: time.Now().Add(-time.Hour), err: errors.New("no manager leads")})
-	o.sees("no contact: this is 1h00m old", "no manager leads; trying again", "4/4 hosts up")
+	o.sees("no contact: this is 1h00m old", "Reconnecting: no manager leads")
 	o.Update(reading{status: healthy(4), at: time.Now().Add(time.Hour)})
 	o.sees("● healthy")
 }

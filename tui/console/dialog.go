@@ -61,12 +61,13 @@ func (m *model) answer(msg tea.KeyPressMsg) tea.Cmd {
 	return nil
 }
 
-func (d *dialog) lines(cluster string) []string {
-	const most = 6
+func (d *dialog) lines(cluster string, height int) []string {
+	const fixed = 8 // the frame, the question, the command, the buttons and the gaps
+	room := min(max(height-fixed, 1), 7)
 	lines := []string{widget.Strong.Paint(plain.Line(d.plan.Question(cluster))), ""}
 	for i, step := range d.plan.Steps {
-		if i == most {
-			lines = append(lines, fmt.Sprintf("   and %d more steps", len(d.plan.Steps)-most))
+		if left := len(d.plan.Steps) - i; i == room-1 && left > 1 {
+			lines = append(lines, fmt.Sprintf("   … %d steps in all", len(d.plan.Steps)))
 			break
 		}
 		lines = append(lines, fmt.Sprintf("%d. %s", i+1, plain.Line(step.Title())))

@@ -36,7 +36,7 @@ func (m *model) frame() []string {
 		copy(body, current.view(status, m.cursors[m.current].Index(current.items(status)), width, len(body)))
 	}
 	if m.dialog != nil {
-		body = widget.Dialog(body, m.dialog.lines(m.name), width)
+		body = widget.Dialog(body, m.dialog.lines(m.name, len(body)), width)
 	} else if m.helping {
 		body = widget.Dialog(body, m.keys.helpLines(), width)
 	}
@@ -61,7 +61,10 @@ func (m *model) header(width int) string {
 		verdict = widget.Bad.Paint("✖ not healthy")
 	}
 	var summary string
-	if s != nil {
+	if s != nil && age <= staleAfter {
+		if stopped := s.Stopped(); len(stopped) > 0 {
+			verdict += widget.Warn.Paint("  ○ " + plain.Line(english.WordSeries(stopped, "and")) + " stopped")
+		}
 		summary = fmt.Sprintf("%d/%d hosts up", countUp(s), len(s.Hosts))
 		if n := len(s.Alerts); n > 0 {
 			summary = severityTone(s.Alerts[0]).Paint(english.Plural(n, "alert", "")) + "  " + summary
@@ -87,14 +90,14 @@ func (m *model) messages(width int) []string {
 	n := m.notice
 	switch op := m.reading.status.RunningOperation(); {
 	case m.reading.err != nil:
-		n = notice{dial.Message(m.reading.err) + "; trying again", widget.Bad}
+		n = notice{"Reconnecting: " + dial.Message(m.reading.err), widget.Bad}
 	case n.text != "":
 	case op != nil:
 		n = notice{"Under way: " + op.Progress(), widget.Warn}
 	case m.sampling:
 		n = notice{"Running wordcount on a sample text…", widget.Warn}
 	}
-	return paintAll(n.tone, widget.Wrap(plain.Line(n.text), width), 3)
+	return paintAll(n.tone, widget.Wrap(plain.Line(n.text), width), 4)
 }
 
 // paintAll paints the first few lines.

@@ -58,7 +58,7 @@ func jobTable(s *api.Status, chosen, width, height int) []string {
 		{Title: "JOB", Right: true}, {Title: "NAME", Max: max(width/5, 8)}, {Title: "STATE"}, {Title: "MAP"}, {Title: "REDUCE"},
 		{Title: "TIME", Right: true}, {Title: "USER", Max: 12, Optional: true},
 	}
-	bar := barWidth(width, 60, 2)
+	bar := min(barWidth(width, 62, 2), 20)
 	return widget.Table(columns, len(list), chosen, func(i int) []string {
 		job := list[i]
 		tone, end := jobTone(job), s.Time
@@ -72,8 +72,11 @@ func jobTable(s *api.Status, chosen, width, height int) []string {
 		if job.Map == nil { // not MapReduce, or not yet split into tasks
 			maps, reduces = widget.Bar(job.Progress, bar, tone)+fmt.Sprintf(" %.0f%%", 100*job.Progress), ""
 		}
-		number := job.Id[strings.LastIndexByte(job.Id, '_')+1:]
-		return []string{plain.Line(number), plain.Line(job.Name), tone.Paint(job.State.Word()), maps, reduces,
+		id := job.Id
+		if width < 120 && len(id) > 8 { // the number alone starts again under each leader
+			id = "…" + id[len(id)-8:]
+		}
+		return []string{plain.Line(id), plain.Line(job.Name), tone.Paint(job.State.Word()), maps, reduces,
 			span(end.AsTime().Sub(job.Submitted.AsTime())), plain.Line(job.User)}
 	}, width, height)
 }
