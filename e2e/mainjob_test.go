@@ -18,6 +18,7 @@ import (
 
 	"github.com/howdah-project/howdah/internal/api"
 	"github.com/howdah-project/howdah/internal/cli/clitest"
+	"github.com/howdah-project/howdah/internal/daemon/daemontest"
 )
 
 // goSource joins the .go files of the Go distribution.
@@ -92,10 +93,12 @@ func TestFromSpecToConsole(t *testing.T) {
 
 	t.Log("count its words")
 	job := m.Terminal("job", "run", "wordcount", "/go.txt", "/counts")
+	master := holdJob(m)
 	console.Type("5")
 	console.See(`h\d +● up +[1-9]\d* +━+─* \S+ [MG]iB / 2.0 GiB`)
 	console.Type("6")
-	console.See(`wordcount +running +━+─+ \d+/\d+`)
+	console.See(fmt.Sprintf(`wordcount +running +━*─+ \d+/%d +─+ 0/\d+`, blocks))
+	m.Signal(master, syscall.SIGCONT)
 	console.See(`wordcount +succeeded +━+ \d+/\d+ +━+ \d+/\d+`)
 	if status := job.Wait(); status != 0 {
 		t.Fatalf("the job ended with %d:\n%s", status, job.Screen())
@@ -165,6 +168,23 @@ func TestFromSpecToConsole(t *testing.T) {
 	if left, _ := os.ReadDir(m.hosts()); len(left) > 0 {
 		t.Errorf("the purge left %v", left)
 	}
+}
+
+// holdJob freezes a job's ApplicationMaster once it has started a worker, so
+// that the job can be seen running however fast the machine is.
+func holdJob(m *machine) (master int) {
+	daemontest.Eventually(m.T, "the job has a worker", func() bool {
+		worker := false
+		for _, p := range m.ProcessesIn(m.hosts()) {
+			if strings.HasPrefix(p.Command, "./job ") && strings.HasSuffix(p.Command, " master") {
+				master = p.PID
+			}
+			worker = worker || strings.HasPrefix(p.Command, "./job ") && strings.HasSuffix(p.Command, " worker")
+		}
+		return worker && master != 0
+	})
+	m.Signal(master, syscall.SIGSTOP)
+	return master
 }
 
 // stockShell runs Hadoop's own shell with nothing but `howdah env`.

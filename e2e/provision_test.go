@@ -17,6 +17,7 @@ import (
 
 	"github.com/howdah-project/howdah/internal/api"
 	"github.com/howdah-project/howdah/internal/cli/clitest"
+	"github.com/howdah-project/howdah/internal/daemon/daemontest"
 )
 
 func TestUnfitHostsAreNamedBeforeAnyChange(t *testing.T) {
@@ -191,6 +192,17 @@ func TestSudoSeparatesAccounts(t *testing.T) {
 		t.Errorf("containers ran as the users %v", containers)
 	}
 	m.Check(clitest.CheckWordCount(m.Run("fs", "-cat", "/counts/part-*"), countWithCoreutils(m, filepath.Join(m.Dir, "go.txt"))))
+	daemontest.Eventually(t, "the job's scratch files are deleted", func() bool {
+		left := 0
+		for _, host := range m.Status().Hosts {
+			for _, folder := range []string{"apps", "containers"} {
+				entries, err := os.ReadDir(filepath.Join(host.Dir, "scratch", folder))
+				m.Check(err)
+				left += len(entries)
+			}
+		}
+		return left == 0
+	})
 	stockShell(m, source)
 
 	m.Run("destroy", "--purge", "--cluster", "e2e", "--yes")

@@ -152,22 +152,32 @@ func TestJobs(t *testing.T) {
 		r.wantCounts(output, text(1))
 	})
 
+	c.run(t, "paths as URIs", func(r trial) {
+		r.write("in/a", text(1))
+		o := r.options(1)
+		o.Inputs[0], o.Output = "hdfs://howdah"+o.Inputs[0], "hdfs://"+o.Output
+		output, _ := r.succeed(r.submit(jobs.WordCount(), o), "out")
+		r.wantCounts(output, text(1))
+	})
+
 	c.run(t, "refusals", func(r trial) {
 		r.write("in/a", "a")
 		r.write("in/_b.bz2", "b")
 		script := filepath.Join(r.marks, "script")
 		check(0, os.WriteFile(script, []byte("#!/bin/sh\n"), 0o700))
 		for want, edit := range map[string]func(*mapreduce.Options){
-			"/nothing does not exist":      func(o *mapreduce.Options) { o.Inputs = append(o.Inputs, "/nothing") },
-			"/no*ing matches no file":      func(o *mapreduce.Options) { o.Inputs[0] = "/no*ing" },
-			"a brace is not closed":        func(o *mapreduce.Options) { o.Inputs[0] = "/{a" },
-			"its format is bz2":            func(o *mapreduce.Options) { o.Inputs[0] += "/_b.bz2" },
-			"/in already exists":           func(o *mapreduce.Options) { o.Output = r.dir + "/in" },
-			"/in/a":                        func(o *mapreduce.Options) { o.Output = r.dir + "/in/a/out" },
-			`there is no queue "nowhere"`:  func(o *mapreduce.Options) { o.Queue, o.Output = "nowhere", r.dir+"/new/out" },
-			script:                         func(o *mapreduce.Options) { o.Binary = script },
-			"from 1 to 10000 reducers":     func(o *mapreduce.Options) { o.Reducers = -1 },
-			"needs an input and an output": func(o *mapreduce.Options) { o.Output = "" },
+			"/nothing does not exist":                func(o *mapreduce.Options) { o.Inputs = append(o.Inputs, "/nothing") },
+			"/no*ing matches no file":                func(o *mapreduce.Options) { o.Inputs[0] = "/no*ing" },
+			"a brace is not closed":                  func(o *mapreduce.Options) { o.Inputs[0] = "/{a" },
+			"its format is bz2":                      func(o *mapreduce.Options) { o.Inputs[0] += "/_b.bz2" },
+			"/in already exists":                     func(o *mapreduce.Options) { o.Output = r.dir + "/in" },
+			"/in/a":                                  func(o *mapreduce.Options) { o.Output = r.dir + "/in/a/out" },
+			`there is no queue "nowhere"`:            func(o *mapreduce.Options) { o.Queue, o.Output = "nowhere", r.dir+"/new/out" },
+			script:                                   func(o *mapreduce.Options) { o.Binary = script },
+			"from 1 to 10000 reducers":               func(o *mapreduce.Options) { o.Reducers = -1 },
+			"/a:b cannot be made":                    func(o *mapreduce.Options) { o.Output = r.dir + "/a:b" },
+			"hdfs://other/in is not in this cluster": func(o *mapreduce.Options) { o.Inputs[0] = "hdfs://other/in" },
+			"needs an input and an output":           func(o *mapreduce.Options) { o.Output = "" },
 		} {
 			o := r.options(1)
 			edit(&o)

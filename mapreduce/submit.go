@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/howdah-project/howdah/internal/hadoop/conf"
 	"github.com/howdah-project/howdah/internal/hadoop/token"
 	"github.com/howdah-project/howdah/internal/hadoop/yarnpb"
 	"github.com/howdah-project/howdah/internal/platform"
@@ -61,6 +62,10 @@ func Submit(ctx context.Context, job *Job, options Options) (*Run, error) {
 	if err := check(job, options); err != nil {
 		return nil, err
 	}
+	options, err := withBarePaths(options)
+	if err != nil {
+		return nil, err
+	}
 	session, err := staging.Connect(options.ConfDir, options.TokenFile)
 	if err != nil {
 		return nil, err
@@ -95,6 +100,20 @@ func check(job *Job, o Options) error {
 		return errors.New("a job needs an input and an output, and neither name may be empty")
 	}
 	return nil
+}
+
+// withBarePaths takes hdfs://howdah off the inputs and the output.
+func withBarePaths(o Options) (Options, error) {
+	names := append(slices.Clone(o.Inputs), o.Output)
+	for i, name := range names {
+		uri := conf.ParseURI(name)
+		if err := uri.InCluster(); err != nil {
+			return o, fmt.Errorf("%s is %w", name, err)
+		}
+		names[i] = uri.Path
+	}
+	o.Inputs, o.Output = names[:len(o.Inputs)], names[len(o.Inputs)]
+	return o, nil
 }
 
 // survey is what Submit finds out before it changes anything.

@@ -294,6 +294,7 @@ func TestKillAndFinish(t *testing.T) {
 	w.must(err)
 	w.flush()
 	w.expect("state", w.state(id.App), "KILLED 0 killed by admin")
+	w.expect("progress", fmt.Sprint(w.report(w.apps[id.App]).GetProgress()), "0")
 	w.beat("a", "stop 1.1")
 	w.beat("b", "stop 1.2")
 

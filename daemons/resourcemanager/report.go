@@ -38,6 +38,9 @@ func (c *cluster) report(a *app) *yarnpb.ApplicationReportProto {
 		r.YarnApplicationState = endState(outcome.Kind).Enum()
 		r.FinalApplicationStatus = yarnpb.FinalApplicationStatusProto(outcome.FinalStatus).Enum()
 		r.FinishTime, r.Progress, r.Mapreduce = &outcome.UnixMs, new(float32(1)), outcome.Mapreduce
+		if m := outcome.Mapreduce; yarn.State(r) != api.JobState_JOB_STATE_SUCCEEDED {
+			r.Progress = new(float32(m.GetMap().GetProgress()+m.GetReduce().GetProgress()) / 2)
+		}
 	} else if outcome := a.record.Outcome; outcome != nil {
 		r.Mapreduce = outcome.Mapreduce
 	} else {

@@ -3,7 +3,6 @@ package client
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/howdah-project/howdah/internal/api"
-	"github.com/howdah-project/howdah/internal/dial"
 	"github.com/howdah-project/howdah/internal/disk"
 	"github.com/howdah-project/howdah/internal/hadoop/conf"
 	"github.com/howdah-project/howdah/internal/hadoop/token"
@@ -51,10 +49,7 @@ func (c *Client) Hadoop(ctx context.Context, issuers ...string) (HadoopEnv, erro
 	}
 
 	// A command that found no ResourceManager token must not write after one that got it.
-	lock, err := disk.Lock(filepath.Join(dir, "lock"))
-	for errors.Is(err, disk.ErrLocked) && dial.Sleep(ctx, 5*time.Millisecond) {
-		lock, err = disk.Lock(filepath.Join(dir, "lock"))
-	}
+	lock, err := disk.AwaitLock(filepath.Join(dir, "lock"))
 	if err != nil {
 		return env, err
 	}

@@ -91,12 +91,14 @@ var ErrLocked = errors.New("in use by another process")
 
 // Lock takes an exclusive lock on the file at path, without waiting. Closing
 // the file releases it, and so does the end of the process.
-func Lock(path string) (*os.File, error) {
+func Lock(path string) (*os.File, error) { return lock(path, syscall.LOCK_EX|syscall.LOCK_NB) }
+
+func lock(path string, how int) (*os.File, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	if err := syscall.Flock(int(f.Fd()), how); err != nil {
 		f.Close()
 		if errors.Is(err, syscall.EWOULDBLOCK) {
 			err = ErrLocked
@@ -105,3 +107,6 @@ func Lock(path string) (*os.File, error) {
 	}
 	return f, nil
 }
+
+// AwaitLock is Lock for a lock that is held only briefly: it waits.
+func AwaitLock(path string) (*os.File, error) { return lock(path, syscall.LOCK_EX) }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/howdah-project/howdah/internal/api"
+	"github.com/howdah-project/howdah/internal/disk"
 )
 
 const (
@@ -44,14 +45,22 @@ func Find(host *api.Host) (Accounts, error) {
 
 // Make is Find, after adding the accounts that are missing.
 func Make(host *api.Host) (Accounts, error) {
+	if !host.Sudo {
+		return Accounts{}, nil
+	}
+	// Two useradds of one name both succeed, and the second changes its id.
+	lock, err := disk.AwaitLock("/run/howdah-accounts.lock")
+	if err != nil {
+		return Accounts{}, err
+	}
+	defer lock.Close()
 	for _, name := range []string{daemonName, jobName} {
-		if _, err := lookup(name); !host.Sudo || err == nil {
+		if _, err := lookup(name); err == nil {
 			continue
 		}
 		out, err := exec.Command("useradd", "--system", "--user-group", "--no-create-home",
 			"--home-dir", "/nonexistent", "--shell", "/usr/sbin/nologin", name).CombinedOutput()
-		// Another host on the same machine may have just made it.
-		if _, missing := lookup(name); missing != nil && err != nil {
+		if err != nil {
 			return Accounts{}, fmt.Errorf("add the account %s: %w: %s", name, err, bytes.TrimSpace(out))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -79,6 +80,12 @@ func (s *Session) Stage(ctx context.Context, plan *Plan, dir string, id yarn.App
 		return err
 	}
 	var writes errgroup.Group
+	writes.Go(func() error { // The NameNode is asked now whether it takes the name, and not after all the work.
+		if err := s.Files.MkdirAll(ctx, path.Join(plan.Root, "name", strings.TrimPrefix(plan.Output, dir)), 0o700); err != nil {
+			return fmt.Errorf("the output %s cannot be made: %s", plan.Output, strings.Replace(cause(err).Error(), plan.Root+"/name/", strings.TrimSuffix(dir, "/")+"/", 1))
+		}
+		return nil
+	})
 	writes.Go(func() error { return s.Files.WriteFile(ctx, path.Join(out, success), nil, hdfs.CreateOptions{}) })
 	writes.Go(func() error {
 		info, err := s.Files.Stat(ctx, out)

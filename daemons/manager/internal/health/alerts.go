@@ -27,13 +27,13 @@ type rule struct {
 }
 
 var (
-	hostSilent = rule{"host_silent", critical, "check the host and its network; `howdah %s` starts its agent again"}
+	hostSilent = rule{"host_silent", critical, "check the host and its network; `howdah %s` starts its agent"}
 	hostDead   = rule{"host_dead", critical, hostSilent.remedy}
 	roleFailed = rule{"role_failed", critical, "read `howdah logs %s --host %s`"}
 	roleStuck  = rule{"role_waiting", warning, roleFailed.remedy}
 	noLeader   = rule{"no_leader", critical, "bring back a majority of the %ss"}
 	diskFull   = rule{api.DiskFull, warning, "delete files or add disks"}
-	missing    = rule{"blocks_missing", critical, "bring back the DataNodes or disks that held them; else delete or rewrite their files"}
+	missing    = rule{"blocks_missing", critical, "bring back the DataNodes or disks that held them, or rewrite the files"}
 	corrupt    = rule{"blocks_corrupt", warning, "check the disks; a block that has a good replica is copied from it"}
 	lacking    = rule{"blocks_under_replicated", warning, "they are copied once their DataNode counts as dead; or bring it back"}
 	safeMode   = rule{"safe_mode", warning, "bring back the DataNodes that are down"}
