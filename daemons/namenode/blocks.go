@@ -59,6 +59,9 @@ func (n *nameNode) place(ctx context.Context, file *statepb.File, req *hdfspb.Ad
 	}
 	s, ready := n.soft, 0
 	s.await(ctx, deadline, func(now time.Time) bool {
+		if s.term != 0 && s.blocks.Behind() {
+			return false // until keepAhead has run
+		}
 		p.Excluded = s.named(req.ExcludeNodes)
 		if pipeline = hostIDs(s.blocks.Place(p, now)); len(pipeline) == p.Count {
 			return true

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/howdah-project/howdah/daemons/namenode/internal/statepb"
-	"github.com/howdah-project/howdah/internal/api/storagepb"
 	"github.com/howdah-project/howdah/internal/consensus"
 )
 
@@ -27,7 +26,7 @@ func deposed(err error) bool {
 }
 
 // lead does the leader's work for one term.
-func (n *nameNode) lead(ctx context.Context, term uint64, serve func()) error {
+func (n *nameNode) lead(ctx context.Context, _ uint64, serve func()) error {
 	if n.keys.Load() == nil {
 		op := &statepb.Command_Format{Format: &statepb.Format{BlockPool: "BP-" + rand.Text()}}
 		if _, err := n.propose(ctx, &statepb.Command{Actor: n.actor(n.env.Config.Admin), Op: op}); err != nil {
@@ -37,15 +36,11 @@ func (n *nameNode) lead(ctx context.Context, term uint64, serve func()) error {
 	if err := n.rotateKeys(ctx); err != nil {
 		return err
 	}
+	if err := n.advance(ctx); err != nil {
+		return err
+	}
 	s := n.soft
-	s.with(func(now time.Time) {
-		s.term = term
-		s.blocks.Lead(term, now)
-		s.leases.RenewAll(now)
-		for _, session := range s.sessions {
-			s.order(session, new(storagepb.Command), nil)
-		}
-	})
+	s.with(func(now time.Time) { s.leases.RenewAll(now) })
 	defer s.with(func(time.Time) {
 		s.term = 0
 		s.blocks.Follow()
@@ -66,6 +61,9 @@ func (n *nameNode) keepHouse(ctx context.Context) error {
 	defer ticker.Stop()
 	n.newcomers.raise()
 	for expired := time.Now(); n.newcomers.await(ctx, ticker.C); {
+		if err := n.keepAhead(ctx); err != nil {
+			return err
+		}
 		var records []*statepb.DataNode
 		n.soft.with(func(time.Time) { records = n.soft.blocks.Unlogged() })
 		for _, record := range records {

@@ -13,8 +13,10 @@ import (
 	"github.com/howdah-project/howdah/daemons/namenode/internal/lease"
 	"github.com/howdah-project/howdah/daemons/namenode/internal/namespace"
 	"github.com/howdah-project/howdah/daemons/namenode/internal/statepb"
+	"github.com/howdah-project/howdah/internal/api"
 	"github.com/howdah-project/howdah/internal/api/storagepb"
 	"github.com/howdah-project/howdah/internal/daemon"
+	"github.com/howdah-project/howdah/internal/hostdir"
 )
 
 // loadStep is how many blocks are loaded while writers wait.
@@ -28,6 +30,7 @@ type machine struct {
 	keys atomic.Pointer[keySet]
 
 	health    *daemon.Health
+	stateDir  string
 	deadAfter time.Duration
 	// These call for loadBlocks, reapGarbage, recoverFiles and keepHouse.
 	unloaded, garbage, orphans, newcomers signal
@@ -41,6 +44,7 @@ func newMachine(env *daemon.Env) (*machine, error) {
 	ns, err := namespace.New(cached)
 	return &machine{
 		ns: ns, soft: newSoftState(env.Log), health: env.Health, deadAfter: env.Config.Storage.GetDeadAfter().AsDuration(),
+		stateDir: hostdir.Dir(env.Config.Host.Dir).State(api.NameNode),
 		unloaded: newSignal(), garbage: newSignal(), orphans: newSignal(), newcomers: newSignal(),
 	}, err
 }
@@ -59,6 +63,10 @@ func (m *machine) Load(store pebble.Reader) error {
 	if err != nil {
 		return err
 	}
+	skipped, err := m.ns.View(store).Skipped()
+	if err != nil {
+		return err
+	}
 	s, now := m.soft, time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -66,9 +74,9 @@ func (m *machine) Load(store pebble.Reader) error {
 		s.drop(session)
 	}
 	s.blocks = blockmap.New(blockmap.Config{
-		FirstBlock: namespace.FirstBlock, LastBlock: m.ns.Header().LastBlock,
-		DeadAfter: m.deadAfter, Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
+		FirstBlock: namespace.FirstBlock, DeadAfter: m.deadAfter, Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	}, now)
+	s.blocks.Skip(m.ns.Header().LastBlock, skipped.Ranges)
 	s.leases, s.loadFrom = lease.NewTable(), namespace.FirstBlock
 	for _, l := range leases {
 		s.leases.Grant(l.File, l.Holder, now)
@@ -91,7 +99,7 @@ func (m *machine) Apply(batch *pebble.Batch, _ uint64, command []byte) (namespac
 	if e.Garbage {
 		m.garbage.raise()
 	}
-	if len(e.Blocks)+len(e.Freed)+len(e.Leases)+len(e.Closed) == 0 && e.DataNode == nil && !e.Keys {
+	if len(e.Blocks)+len(e.Freed)+len(e.Leases)+len(e.Closed) == 0 && e.DataNode == nil && e.Skipped == nil && !e.Keys {
 		return outcome, nil
 	}
 	s.mu.Lock()
@@ -114,6 +122,9 @@ func (m *machine) Apply(batch *pebble.Batch, _ uint64, command []byte) (namespac
 	if e.DataNode != nil {
 		s.enrol(e.DataNode)
 	}
+	if e.Skipped != nil {
+		s.blocks.Skip(m.ns.Header().LastBlock, e.Skipped.Ranges)
+	}
 	if e.Keys {
 		m.publishKeys()
 	}
@@ -124,7 +135,8 @@ func (m *machine) Apply(batch *pebble.Batch, _ uint64, command []byte) (namespac
 // publishKeys is called with both locks held.
 func (m *machine) publishKeys() {
 	if len(m.ns.Keys().Block) == 0 {
-		m.health.WaitFor("namespace", "the namespace to be made")
+		m.health.WaitFor("namespace", "a namespace (if the cluster is not new and every NameNode says this, their state is lost: "+
+			"put back a copy of each one's state folder, here "+m.stateDir+")")
 		return
 	}
 	m.health.Ready("namespace")

@@ -13,6 +13,7 @@ import (
 	"github.com/howdah-project/howdah/daemons/namenode/internal/namespace"
 	"github.com/howdah-project/howdah/daemons/namenode/internal/statepb"
 	"github.com/howdah-project/howdah/internal/api"
+	"github.com/howdah-project/howdah/internal/api/storagepb"
 	"github.com/howdah-project/howdah/internal/consensus"
 	"github.com/howdah-project/howdah/internal/daemon"
 	"github.com/howdah-project/howdah/internal/hadoop/rpc"
@@ -46,6 +47,7 @@ func Run(ctx context.Context, env *daemon.Env) error {
 	env.Port.Allow(api.DataNode).Handle(n.dataNodeService())
 	env.Port.Allow(pki.User, api.ResourceManager).Handle(api.NewTokenServiceHandler(n))
 	env.Port.Allow(pki.User, api.Manager).Handle(api.NewStorageReportServiceHandler(n))
+	env.Port.Allow(pki.User).Handle(storagepb.NewAdminServiceHandler(n))
 
 	// The port outlives the group, which hands its leadership over through it.
 	portCtx, closePort := context.WithCancel(context.WithoutCancel(ctx))

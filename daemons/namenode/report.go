@@ -36,7 +36,7 @@ func (n *nameNode) report(ctx context.Context) (*api.StorageReport, error) {
 	r := &api.StorageReport{
 		Files: uint64(usage.Files), Directories: uint64(usage.Directories), Blocks: c.Blocks,
 		UnderReplicated: c.UnderReplicated, Unplaceable: c.Unplaceable, Missing: c.Missing, Corrupt: c.Corrupt,
-		Copying: c.Copying, Copied: c.Copied, BlocksByReplicas: c.ByReplicas, SafeMode: s.safeMode(),
+		Copying: c.Copying, Copied: c.Copied, BlocksByReplicas: c.ByReplicas, SafeMode: s.safeMode(), UnknownReplicas: c.Unknown,
 	}
 	for _, node := range s.blocks.Nodes() {
 		r.Datanodes = append(r.Datanodes, describeLoad(node, now))

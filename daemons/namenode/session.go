@@ -141,6 +141,12 @@ func (n *nameNode) admit(ctx context.Context, session *session, info *statepb.Da
 		if session.node, err = s.blocks.Connect(info, now); err != nil {
 			return true
 		}
+		for _, node := range s.blocks.Replace(session.node) {
+			s.log.Warn("a DataNode is dead: its host was enrolled anew", "host", node.Info.Host)
+			if old := s.sessions[node]; old != nil {
+				s.drop(old)
+			}
+		}
 		s.sessions[session.node] = session
 		n.newcomers.raise()
 		welcome := &storagepb.Welcome{BlockPool: keys.pool, Keys: keys.forDataNodes()}

@@ -44,7 +44,7 @@ func signer(ring []*statepb.Key) token.Key {
 
 func (k *keySet) forDataNodes() *storagepb.Keys {
 	ring := k.rings.Block
-	keys := &storagepb.Keys{Version: uint64(ring[len(ring)-1].Id), Current: signer(ring).ID}
+	keys := &storagepb.Keys{Version: k.rings.Version, Current: signer(ring).ID}
 	for _, key := range ring {
 		keys.Keys = append(keys.Keys, &storagepb.Key{Id: key.Id, Secret: key.Secret})
 	}

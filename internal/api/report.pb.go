@@ -193,9 +193,12 @@ type StorageReport struct {
 	// Why the NameNode still waits for block reports. Empty when it does not.
 	SafeMode string `protobuf:"bytes,14,opt,name=safe_mode,json=safeMode,proto3" json:"safe_mode,omitempty"`
 	// Sorted by host.
-	Datanodes     []*DataNodeReport `protobuf:"bytes,15,rep,name=datanodes,proto3" json:"datanodes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Datanodes []*DataNodeReport `protobuf:"bytes,15,rep,name=datanodes,proto3" json:"datanodes,omitempty"`
+	// Replicas of blocks that this namespace never issued, as after a restore of
+	// old state. They stay until the admin releases them.
+	UnknownReplicas uint64 `protobuf:"varint,16,opt,name=unknown_replicas,json=unknownReplicas,proto3" json:"unknown_replicas,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *StorageReport) Reset() {
@@ -331,6 +334,13 @@ func (x *StorageReport) GetDatanodes() []*DataNodeReport {
 		return x.Datanodes
 	}
 	return nil
+}
+
+func (x *StorageReport) GetUnknownReplicas() uint64 {
+	if x != nil {
+		return x.UnknownReplicas
+	}
+	return 0
 }
 
 type DataNodeReport struct {
@@ -1024,7 +1034,7 @@ var File_internal_api_report_proto protoreflect.FileDescriptor
 const file_internal_api_report_proto_rawDesc = "" +
 	"\n" +
 	"\x19internal/api/report.proto\x12\thowdah.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x16\n" +
-	"\x14ReportStorageRequest\"\x85\x04\n" +
+	"\x14ReportStorageRequest\"\xb0\x04\n" +
 	"\rStorageReport\x12%\n" +
 	"\x0ecapacity_bytes\x18\x01 \x01(\x04R\rcapacityBytes\x12\x1d\n" +
 	"\n" +
@@ -1042,7 +1052,8 @@ const file_internal_api_report_proto_rawDesc = "" +
 	"\x06copied\x18\f \x01(\x04R\x06copied\x12,\n" +
 	"\x12blocks_by_replicas\x18\r \x03(\x04R\x10blocksByReplicas\x12\x1b\n" +
 	"\tsafe_mode\x18\x0e \x01(\tR\bsafeMode\x127\n" +
-	"\tdatanodes\x18\x0f \x03(\v2\x19.howdah.v1.DataNodeReportR\tdatanodes\"\xf0\x01\n" +
+	"\tdatanodes\x18\x0f \x03(\v2\x19.howdah.v1.DataNodeReportR\tdatanodes\x12)\n" +
+	"\x10unknown_replicas\x18\x10 \x01(\x04R\x0funknownReplicas\"\xf0\x01\n" +
 	"\x0eDataNodeReport\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
 	"\x04rack\x18\x02 \x01(\tR\x04rack\x12/\n" +

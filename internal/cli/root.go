@@ -99,7 +99,7 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	group("Make a cluster", a.devCommand(), a.validateCommand(), a.planCommand(), a.applyCommand(), a.destroyCommand(), a.useCommand())
-	group("Operate it", append(a.operateCommands(), a.consoleCommand(), a.statusCommand(), a.logsCommand())...)
+	group("Operate it", append(a.operateCommands(), a.consoleCommand(), a.statusCommand(), a.logsCommand(), a.storageCommand())...)
 	group("Use it", a.fsCommand(), a.jobCommand(), a.envCommand())
 	root.AddCommand(a.agentCommand(), a.daemonCommand(), a.hostCommand())
 	return root

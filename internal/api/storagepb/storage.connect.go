@@ -22,6 +22,8 @@ const _ = connect.IsAtLeastVersion1_13_0
 const (
 	// DataNodeServiceName is the fully-qualified name of the DataNodeService service.
 	DataNodeServiceName = "howdah.storage.v1.DataNodeService"
+	// AdminServiceName is the fully-qualified name of the AdminService service.
+	AdminServiceName = "howdah.storage.v1.AdminService"
 )
 
 // These constants are the fully-qualified names of the RPCs defined in this package. They're
@@ -34,6 +36,9 @@ const (
 const (
 	// DataNodeServiceAttendProcedure is the fully-qualified name of the DataNodeService's Attend RPC.
 	DataNodeServiceAttendProcedure = "/howdah.storage.v1.DataNodeService/Attend"
+	// AdminServiceReleaseUnknownProcedure is the fully-qualified name of the AdminService's
+	// ReleaseUnknown RPC.
+	AdminServiceReleaseUnknownProcedure = "/howdah.storage.v1.AdminService/ReleaseUnknown"
 )
 
 // DataNodeServiceClient is a client for the howdah.storage.v1.DataNodeService service.
@@ -136,4 +141,82 @@ type UnimplementedDataNodeServiceHandler struct{}
 
 func (UnimplementedDataNodeServiceHandler) Attend(context.Context, *connect.BidiStream[FromDataNode, ToDataNode]) error {
 	return connect.NewError(connect.CodeUnimplemented, errors.New("howdah.storage.v1.DataNodeService.Attend is not implemented"))
+}
+
+// AdminServiceClient is a client for the howdah.storage.v1.AdminService service.
+type AdminServiceClient interface {
+	// ReleaseUnknown has the replicas removed whose blocks the namespace never
+	// issued. A DataNode that is away removes its own when it returns.
+	ReleaseUnknown(context.Context, *ReleaseUnknownRequest) (*ReleaseUnknownResponse, error)
+}
+
+// NewAdminServiceClient constructs a client for the howdah.storage.v1.AdminService service. By
+// default, it uses the Connect protocol with the binary Protobuf Codec, asks for gzipped responses,
+// and sends uncompressed requests. To use the gRPC or gRPC-Web protocols, supply the
+// connect.WithGRPC() or connect.WithGRPCWeb() options.
+//
+// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
+// http://api.acme.com or https://acme.com/grpc).
+func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) AdminServiceClient {
+	baseURL = strings.TrimRight(baseURL, "/")
+	adminServiceMethods := File_internal_api_storagepb_storage_proto.Services().ByName("AdminService").Methods()
+	return &adminServiceClient{
+		releaseUnknown: connect.NewClient[ReleaseUnknownRequest, ReleaseUnknownResponse](
+			httpClient,
+			baseURL+AdminServiceReleaseUnknownProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("ReleaseUnknown")),
+			connect.WithClientOptions(opts...),
+		),
+	}
+}
+
+// adminServiceClient implements AdminServiceClient.
+type adminServiceClient struct {
+	releaseUnknown *connect.Client[ReleaseUnknownRequest, ReleaseUnknownResponse]
+}
+
+// ReleaseUnknown calls howdah.storage.v1.AdminService.ReleaseUnknown.
+func (c *adminServiceClient) ReleaseUnknown(ctx context.Context, req *ReleaseUnknownRequest) (*ReleaseUnknownResponse, error) {
+	response, err := c.releaseUnknown.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// AdminServiceHandler is an implementation of the howdah.storage.v1.AdminService service.
+type AdminServiceHandler interface {
+	// ReleaseUnknown has the replicas removed whose blocks the namespace never
+	// issued. A DataNode that is away removes its own when it returns.
+	ReleaseUnknown(context.Context, *ReleaseUnknownRequest) (*ReleaseUnknownResponse, error)
+}
+
+// NewAdminServiceHandler builds an HTTP handler from the service implementation. It returns the
+// path on which to mount the handler and the handler itself.
+//
+// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
+// and JSON codecs. They also support gzip compression.
+func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
+	adminServiceMethods := File_internal_api_storagepb_storage_proto.Services().ByName("AdminService").Methods()
+	adminServiceReleaseUnknownHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceReleaseUnknownProcedure,
+		svc.ReleaseUnknown,
+		connect.WithSchema(adminServiceMethods.ByName("ReleaseUnknown")),
+		connect.WithHandlerOptions(opts...),
+	)
+	return "/howdah.storage.v1.AdminService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case AdminServiceReleaseUnknownProcedure:
+			adminServiceReleaseUnknownHandler.ServeHTTP(w, r)
+		default:
+			http.NotFound(w, r)
+		}
+	})
+}
+
+// UnimplementedAdminServiceHandler returns CodeUnimplemented from all methods.
+type UnimplementedAdminServiceHandler struct{}
+
+func (UnimplementedAdminServiceHandler) ReleaseUnknown(context.Context, *ReleaseUnknownRequest) (*ReleaseUnknownResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("howdah.storage.v1.AdminService.ReleaseUnknown is not implemented"))
 }

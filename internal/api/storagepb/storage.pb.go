@@ -86,6 +86,78 @@ func (ReplicaState) EnumDescriptor() ([]byte, []int) {
 	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{0}
 }
 
+type ReleaseUnknownRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseUnknownRequest) Reset() {
+	*x = ReleaseUnknownRequest{}
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseUnknownRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseUnknownRequest) ProtoMessage() {}
+
+func (x *ReleaseUnknownRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseUnknownRequest.ProtoReflect.Descriptor instead.
+func (*ReleaseUnknownRequest) Descriptor() ([]byte, []int) {
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{0}
+}
+
+type ReleaseUnknownResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseUnknownResponse) Reset() {
+	*x = ReleaseUnknownResponse{}
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseUnknownResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseUnknownResponse) ProtoMessage() {}
+
+func (x *ReleaseUnknownResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseUnknownResponse.ProtoReflect.Descriptor instead.
+func (*ReleaseUnknownResponse) Descriptor() ([]byte, []int) {
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{1}
+}
+
 type FromDataNode struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Message:
@@ -101,7 +173,7 @@ type FromDataNode struct {
 
 func (x *FromDataNode) Reset() {
 	*x = FromDataNode{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[0]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -113,7 +185,7 @@ func (x *FromDataNode) String() string {
 func (*FromDataNode) ProtoMessage() {}
 
 func (x *FromDataNode) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[0]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -126,7 +198,7 @@ func (x *FromDataNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FromDataNode.ProtoReflect.Descriptor instead.
 func (*FromDataNode) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{0}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *FromDataNode) GetMessage() isFromDataNode_Message {
@@ -214,7 +286,7 @@ type ToDataNode struct {
 
 func (x *ToDataNode) Reset() {
 	*x = ToDataNode{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[1]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -226,7 +298,7 @@ func (x *ToDataNode) String() string {
 func (*ToDataNode) ProtoMessage() {}
 
 func (x *ToDataNode) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[1]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -239,7 +311,7 @@ func (x *ToDataNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToDataNode.ProtoReflect.Descriptor instead.
 func (*ToDataNode) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{1}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ToDataNode) GetMessage() isToDataNode_Message {
@@ -315,7 +387,7 @@ type Registration struct {
 
 func (x *Registration) Reset() {
 	*x = Registration{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[2]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -327,7 +399,7 @@ func (x *Registration) String() string {
 func (*Registration) ProtoMessage() {}
 
 func (x *Registration) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[2]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -340,7 +412,7 @@ func (x *Registration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Registration.ProtoReflect.Descriptor instead.
 func (*Registration) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{2}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Registration) GetHost() string {
@@ -383,7 +455,7 @@ type Welcome struct {
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[3]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -395,7 +467,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[3]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -408,7 +480,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{3}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Welcome) GetBlockPool() string {
@@ -441,7 +513,7 @@ type Keys struct {
 
 func (x *Keys) Reset() {
 	*x = Keys{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[4]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +525,7 @@ func (x *Keys) String() string {
 func (*Keys) ProtoMessage() {}
 
 func (x *Keys) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[4]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -466,7 +538,7 @@ func (x *Keys) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keys.ProtoReflect.Descriptor instead.
 func (*Keys) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{4}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Keys) GetVersion() uint64 {
@@ -500,7 +572,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[5]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -512,7 +584,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[5]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -525,7 +597,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{5}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Key) GetId() uint32 {
@@ -551,7 +623,7 @@ type Heartbeat struct {
 	RemainingBytes uint64 `protobuf:"varint,3,opt,name=remaining_bytes,json=remainingBytes,proto3" json:"remaining_bytes,omitempty"`
 	// Block streams in progress.
 	Transfers uint32 `protobuf:"varint,4,opt,name=transfers,proto3" json:"transfers,omitempty"`
-	// The highest Raft term that the DataNode has stored for the block pool. It
+	// The highest term that the DataNode has stored for the block pool. It
 	// promises that every removal ordered in a lower term is either reported
 	// earlier in this session or will never happen. The leader removes no
 	// surplus replica until the block's other holders have named its term.
@@ -562,7 +634,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[6]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -574,7 +646,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[6]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -587,7 +659,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{6}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Heartbeat) GetCapacityBytes() uint64 {
@@ -640,7 +712,7 @@ type Replicas struct {
 
 func (x *Replicas) Reset() {
 	*x = Replicas{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[7]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -652,7 +724,7 @@ func (x *Replicas) String() string {
 func (*Replicas) ProtoMessage() {}
 
 func (x *Replicas) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[7]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -665,7 +737,7 @@ func (x *Replicas) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replicas.ProtoReflect.Descriptor instead.
 func (*Replicas) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{7}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Replicas) GetBlocks() []uint64 {
@@ -718,7 +790,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[8]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -730,7 +802,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[8]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -743,7 +815,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{8}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Report) GetReplicas() *Replicas {
@@ -764,6 +836,9 @@ func (x *Report) GetEndsInventory() bool {
 // lower than the highest it has stored, and stores a higher term durably
 // before it acts, if any disk has room. It then sends a Heartbeat to every
 // NameNode at once. A command without an action only announces the term.
+//
+// A leader gets its term from the replicated state. It is not Raft's, which
+// goes back when old state is restored.
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Term  uint64                 `protobuf:"varint,1,opt,name=term,proto3" json:"term,omitempty"`
@@ -786,7 +861,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[9]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -798,7 +873,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[9]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -811,7 +886,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{9}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Command) GetTerm() uint64 {
@@ -943,7 +1018,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[10]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -955,7 +1030,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[10]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -968,7 +1043,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{10}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Result) GetId() uint64 {
@@ -1009,7 +1084,7 @@ type Copy struct {
 
 func (x *Copy) Reset() {
 	*x = Copy{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[11]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1021,7 +1096,7 @@ func (x *Copy) String() string {
 func (*Copy) ProtoMessage() {}
 
 func (x *Copy) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[11]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1034,7 +1109,7 @@ func (x *Copy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Copy.ProtoReflect.Descriptor instead.
 func (*Copy) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{11}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Copy) GetBlock() uint64 {
@@ -1086,7 +1161,7 @@ type Delete struct {
 
 func (x *Delete) Reset() {
 	*x = Delete{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[12]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1098,7 +1173,7 @@ func (x *Delete) String() string {
 func (*Delete) ProtoMessage() {}
 
 func (x *Delete) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[12]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1111,7 +1186,7 @@ func (x *Delete) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delete.ProtoReflect.Descriptor instead.
 func (*Delete) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{12}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Delete) GetReplicas() *Replicas {
@@ -1133,7 +1208,7 @@ type Purge struct {
 
 func (x *Purge) Reset() {
 	*x = Purge{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[13]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1145,7 +1220,7 @@ func (x *Purge) String() string {
 func (*Purge) ProtoMessage() {}
 
 func (x *Purge) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[13]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1158,7 +1233,7 @@ func (x *Purge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Purge.ProtoReflect.Descriptor instead.
 func (*Purge) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{13}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Purge) GetBlocks() []uint64 {
@@ -1179,7 +1254,7 @@ type Verify struct {
 
 func (x *Verify) Reset() {
 	*x = Verify{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[14]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1191,7 +1266,7 @@ func (x *Verify) String() string {
 func (*Verify) ProtoMessage() {}
 
 func (x *Verify) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[14]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1204,7 +1279,7 @@ func (x *Verify) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verify.ProtoReflect.Descriptor instead.
 func (*Verify) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{14}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Verify) GetBlock() uint64 {
@@ -1229,7 +1304,7 @@ type Freeze struct {
 
 func (x *Freeze) Reset() {
 	*x = Freeze{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[15]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1241,7 +1316,7 @@ func (x *Freeze) String() string {
 func (*Freeze) ProtoMessage() {}
 
 func (x *Freeze) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[15]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1254,7 +1329,7 @@ func (x *Freeze) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Freeze.ProtoReflect.Descriptor instead.
 func (*Freeze) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{15}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Freeze) GetBlock() uint64 {
@@ -1284,7 +1359,7 @@ type FrozenReplica struct {
 
 func (x *FrozenReplica) Reset() {
 	*x = FrozenReplica{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[16]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1371,7 @@ func (x *FrozenReplica) String() string {
 func (*FrozenReplica) ProtoMessage() {}
 
 func (x *FrozenReplica) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[16]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1384,7 @@ func (x *FrozenReplica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FrozenReplica.ProtoReflect.Descriptor instead.
 func (*FrozenReplica) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{16}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FrozenReplica) GetState() ReplicaState {
@@ -1347,7 +1422,7 @@ type Seal struct {
 
 func (x *Seal) Reset() {
 	*x = Seal{}
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[17]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1359,7 +1434,7 @@ func (x *Seal) String() string {
 func (*Seal) ProtoMessage() {}
 
 func (x *Seal) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_api_storagepb_storage_proto_msgTypes[17]
+	mi := &file_internal_api_storagepb_storage_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1372,7 +1447,7 @@ func (x *Seal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Seal.ProtoReflect.Descriptor instead.
 func (*Seal) Descriptor() ([]byte, []int) {
-	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{17}
+	return file_internal_api_storagepb_storage_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Seal) GetBlock() uint64 {
@@ -1400,7 +1475,9 @@ var File_internal_api_storagepb_storage_proto protoreflect.FileDescriptor
 
 const file_internal_api_storagepb_storage_proto_rawDesc = "" +
 	"\n" +
-	"$internal/api/storagepb/storage.proto\x12\x11howdah.storage.v1\"\x88\x02\n" +
+	"$internal/api/storagepb/storage.proto\x12\x11howdah.storage.v1\"\x17\n" +
+	"\x15ReleaseUnknownRequest\"\x18\n" +
+	"\x16ReleaseUnknownResponse\"\x88\x02\n" +
 	"\fFromDataNode\x12E\n" +
 	"\fregistration\x18\x01 \x01(\v2\x1f.howdah.storage.v1.RegistrationH\x00R\fregistration\x12<\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x1c.howdah.storage.v1.HeartbeatH\x00R\theartbeat\x123\n" +
@@ -1489,7 +1566,9 @@ const file_internal_api_storagepb_storage_proto_rawDesc = "" +
 	"\x15REPLICA_STATE_CORRUPT\x10\x04\x12\x16\n" +
 	"\x12REPLICA_STATE_GONE\x10\x052_\n" +
 	"\x0fDataNodeService\x12L\n" +
-	"\x06Attend\x12\x1f.howdah.storage.v1.FromDataNode\x1a\x1d.howdah.storage.v1.ToDataNode(\x010\x01B9Z7github.com/howdah-project/howdah/internal/api/storagepbb\x06proto3"
+	"\x06Attend\x12\x1f.howdah.storage.v1.FromDataNode\x1a\x1d.howdah.storage.v1.ToDataNode(\x010\x012u\n" +
+	"\fAdminService\x12e\n" +
+	"\x0eReleaseUnknown\x12(.howdah.storage.v1.ReleaseUnknownRequest\x1a).howdah.storage.v1.ReleaseUnknownResponseB9Z7github.com/howdah-project/howdah/internal/api/storagepbb\x06proto3"
 
 var (
 	file_internal_api_storagepb_storage_proto_rawDescOnce sync.Once
@@ -1504,54 +1583,58 @@ func file_internal_api_storagepb_storage_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_api_storagepb_storage_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_internal_api_storagepb_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_internal_api_storagepb_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_internal_api_storagepb_storage_proto_goTypes = []any{
-	(ReplicaState)(0),     // 0: howdah.storage.v1.ReplicaState
-	(*FromDataNode)(nil),  // 1: howdah.storage.v1.FromDataNode
-	(*ToDataNode)(nil),    // 2: howdah.storage.v1.ToDataNode
-	(*Registration)(nil),  // 3: howdah.storage.v1.Registration
-	(*Welcome)(nil),       // 4: howdah.storage.v1.Welcome
-	(*Keys)(nil),          // 5: howdah.storage.v1.Keys
-	(*Key)(nil),           // 6: howdah.storage.v1.Key
-	(*Heartbeat)(nil),     // 7: howdah.storage.v1.Heartbeat
-	(*Replicas)(nil),      // 8: howdah.storage.v1.Replicas
-	(*Report)(nil),        // 9: howdah.storage.v1.Report
-	(*Command)(nil),       // 10: howdah.storage.v1.Command
-	(*Result)(nil),        // 11: howdah.storage.v1.Result
-	(*Copy)(nil),          // 12: howdah.storage.v1.Copy
-	(*Delete)(nil),        // 13: howdah.storage.v1.Delete
-	(*Purge)(nil),         // 14: howdah.storage.v1.Purge
-	(*Verify)(nil),        // 15: howdah.storage.v1.Verify
-	(*Freeze)(nil),        // 16: howdah.storage.v1.Freeze
-	(*FrozenReplica)(nil), // 17: howdah.storage.v1.FrozenReplica
-	(*Seal)(nil),          // 18: howdah.storage.v1.Seal
+	(ReplicaState)(0),              // 0: howdah.storage.v1.ReplicaState
+	(*ReleaseUnknownRequest)(nil),  // 1: howdah.storage.v1.ReleaseUnknownRequest
+	(*ReleaseUnknownResponse)(nil), // 2: howdah.storage.v1.ReleaseUnknownResponse
+	(*FromDataNode)(nil),           // 3: howdah.storage.v1.FromDataNode
+	(*ToDataNode)(nil),             // 4: howdah.storage.v1.ToDataNode
+	(*Registration)(nil),           // 5: howdah.storage.v1.Registration
+	(*Welcome)(nil),                // 6: howdah.storage.v1.Welcome
+	(*Keys)(nil),                   // 7: howdah.storage.v1.Keys
+	(*Key)(nil),                    // 8: howdah.storage.v1.Key
+	(*Heartbeat)(nil),              // 9: howdah.storage.v1.Heartbeat
+	(*Replicas)(nil),               // 10: howdah.storage.v1.Replicas
+	(*Report)(nil),                 // 11: howdah.storage.v1.Report
+	(*Command)(nil),                // 12: howdah.storage.v1.Command
+	(*Result)(nil),                 // 13: howdah.storage.v1.Result
+	(*Copy)(nil),                   // 14: howdah.storage.v1.Copy
+	(*Delete)(nil),                 // 15: howdah.storage.v1.Delete
+	(*Purge)(nil),                  // 16: howdah.storage.v1.Purge
+	(*Verify)(nil),                 // 17: howdah.storage.v1.Verify
+	(*Freeze)(nil),                 // 18: howdah.storage.v1.Freeze
+	(*FrozenReplica)(nil),          // 19: howdah.storage.v1.FrozenReplica
+	(*Seal)(nil),                   // 20: howdah.storage.v1.Seal
 }
 var file_internal_api_storagepb_storage_proto_depIdxs = []int32{
-	3,  // 0: howdah.storage.v1.FromDataNode.registration:type_name -> howdah.storage.v1.Registration
-	7,  // 1: howdah.storage.v1.FromDataNode.heartbeat:type_name -> howdah.storage.v1.Heartbeat
-	9,  // 2: howdah.storage.v1.FromDataNode.report:type_name -> howdah.storage.v1.Report
-	11, // 3: howdah.storage.v1.FromDataNode.result:type_name -> howdah.storage.v1.Result
-	4,  // 4: howdah.storage.v1.ToDataNode.welcome:type_name -> howdah.storage.v1.Welcome
-	5,  // 5: howdah.storage.v1.ToDataNode.keys:type_name -> howdah.storage.v1.Keys
-	10, // 6: howdah.storage.v1.ToDataNode.command:type_name -> howdah.storage.v1.Command
-	5,  // 7: howdah.storage.v1.Welcome.keys:type_name -> howdah.storage.v1.Keys
-	6,  // 8: howdah.storage.v1.Keys.keys:type_name -> howdah.storage.v1.Key
+	5,  // 0: howdah.storage.v1.FromDataNode.registration:type_name -> howdah.storage.v1.Registration
+	9,  // 1: howdah.storage.v1.FromDataNode.heartbeat:type_name -> howdah.storage.v1.Heartbeat
+	11, // 2: howdah.storage.v1.FromDataNode.report:type_name -> howdah.storage.v1.Report
+	13, // 3: howdah.storage.v1.FromDataNode.result:type_name -> howdah.storage.v1.Result
+	6,  // 4: howdah.storage.v1.ToDataNode.welcome:type_name -> howdah.storage.v1.Welcome
+	7,  // 5: howdah.storage.v1.ToDataNode.keys:type_name -> howdah.storage.v1.Keys
+	12, // 6: howdah.storage.v1.ToDataNode.command:type_name -> howdah.storage.v1.Command
+	7,  // 7: howdah.storage.v1.Welcome.keys:type_name -> howdah.storage.v1.Keys
+	8,  // 8: howdah.storage.v1.Keys.keys:type_name -> howdah.storage.v1.Key
 	0,  // 9: howdah.storage.v1.Replicas.states:type_name -> howdah.storage.v1.ReplicaState
-	8,  // 10: howdah.storage.v1.Report.replicas:type_name -> howdah.storage.v1.Replicas
-	12, // 11: howdah.storage.v1.Command.copy:type_name -> howdah.storage.v1.Copy
-	13, // 12: howdah.storage.v1.Command.delete:type_name -> howdah.storage.v1.Delete
-	14, // 13: howdah.storage.v1.Command.purge:type_name -> howdah.storage.v1.Purge
-	15, // 14: howdah.storage.v1.Command.verify:type_name -> howdah.storage.v1.Verify
-	16, // 15: howdah.storage.v1.Command.freeze:type_name -> howdah.storage.v1.Freeze
-	18, // 16: howdah.storage.v1.Command.seal:type_name -> howdah.storage.v1.Seal
-	17, // 17: howdah.storage.v1.Result.frozen:type_name -> howdah.storage.v1.FrozenReplica
-	3,  // 18: howdah.storage.v1.Copy.target:type_name -> howdah.storage.v1.Registration
-	8,  // 19: howdah.storage.v1.Delete.replicas:type_name -> howdah.storage.v1.Replicas
+	10, // 10: howdah.storage.v1.Report.replicas:type_name -> howdah.storage.v1.Replicas
+	14, // 11: howdah.storage.v1.Command.copy:type_name -> howdah.storage.v1.Copy
+	15, // 12: howdah.storage.v1.Command.delete:type_name -> howdah.storage.v1.Delete
+	16, // 13: howdah.storage.v1.Command.purge:type_name -> howdah.storage.v1.Purge
+	17, // 14: howdah.storage.v1.Command.verify:type_name -> howdah.storage.v1.Verify
+	18, // 15: howdah.storage.v1.Command.freeze:type_name -> howdah.storage.v1.Freeze
+	20, // 16: howdah.storage.v1.Command.seal:type_name -> howdah.storage.v1.Seal
+	19, // 17: howdah.storage.v1.Result.frozen:type_name -> howdah.storage.v1.FrozenReplica
+	5,  // 18: howdah.storage.v1.Copy.target:type_name -> howdah.storage.v1.Registration
+	10, // 19: howdah.storage.v1.Delete.replicas:type_name -> howdah.storage.v1.Replicas
 	0,  // 20: howdah.storage.v1.FrozenReplica.state:type_name -> howdah.storage.v1.ReplicaState
-	1,  // 21: howdah.storage.v1.DataNodeService.Attend:input_type -> howdah.storage.v1.FromDataNode
-	2,  // 22: howdah.storage.v1.DataNodeService.Attend:output_type -> howdah.storage.v1.ToDataNode
-	22, // [22:23] is the sub-list for method output_type
-	21, // [21:22] is the sub-list for method input_type
+	3,  // 21: howdah.storage.v1.DataNodeService.Attend:input_type -> howdah.storage.v1.FromDataNode
+	1,  // 22: howdah.storage.v1.AdminService.ReleaseUnknown:input_type -> howdah.storage.v1.ReleaseUnknownRequest
+	4,  // 23: howdah.storage.v1.DataNodeService.Attend:output_type -> howdah.storage.v1.ToDataNode
+	2,  // 24: howdah.storage.v1.AdminService.ReleaseUnknown:output_type -> howdah.storage.v1.ReleaseUnknownResponse
+	23, // [23:25] is the sub-list for method output_type
+	21, // [21:23] is the sub-list for method input_type
 	21, // [21:21] is the sub-list for extension type_name
 	21, // [21:21] is the sub-list for extension extendee
 	0,  // [0:21] is the sub-list for field type_name
@@ -1562,18 +1645,18 @@ func file_internal_api_storagepb_storage_proto_init() {
 	if File_internal_api_storagepb_storage_proto != nil {
 		return
 	}
-	file_internal_api_storagepb_storage_proto_msgTypes[0].OneofWrappers = []any{
+	file_internal_api_storagepb_storage_proto_msgTypes[2].OneofWrappers = []any{
 		(*FromDataNode_Registration)(nil),
 		(*FromDataNode_Heartbeat)(nil),
 		(*FromDataNode_Report)(nil),
 		(*FromDataNode_Result)(nil),
 	}
-	file_internal_api_storagepb_storage_proto_msgTypes[1].OneofWrappers = []any{
+	file_internal_api_storagepb_storage_proto_msgTypes[3].OneofWrappers = []any{
 		(*ToDataNode_Welcome)(nil),
 		(*ToDataNode_Keys)(nil),
 		(*ToDataNode_Command)(nil),
 	}
-	file_internal_api_storagepb_storage_proto_msgTypes[9].OneofWrappers = []any{
+	file_internal_api_storagepb_storage_proto_msgTypes[11].OneofWrappers = []any{
 		(*Command_Copy)(nil),
 		(*Command_Delete)(nil),
 		(*Command_Purge)(nil),
@@ -1587,9 +1670,9 @@ func file_internal_api_storagepb_storage_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_api_storagepb_storage_proto_rawDesc), len(file_internal_api_storagepb_storage_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
-			NumServices:   1,
+			NumServices:   2,
 		},
 		GoTypes:           file_internal_api_storagepb_storage_proto_goTypes,
 		DependencyIndexes: file_internal_api_storagepb_storage_proto_depIdxs,

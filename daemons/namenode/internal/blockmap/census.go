@@ -41,6 +41,8 @@ type Census struct {
 	UnderReplicated, Unplaceable uint64
 	// Missing blocks have no good replica, and Corrupt ones have a damaged one.
 	Missing, Corrupt uint64
+	// Unknown counts replicas, of blocks that the namespace never issued.
+	Unknown uint64
 	// Copying and Copied count this leader's copies.
 	Copying, Copied uint64
 	// ByReplicas[n] counts the sealed blocks with n good replicas.
@@ -49,7 +51,7 @@ type Census struct {
 
 // Census takes time in proportion to the number of DataNodes, not of blocks.
 func (m *Map) Census() Census {
-	c := Census{Blocks: m.blocks.len, Corrupt: uint64(m.counts.corrupt)}
+	c := Census{Blocks: m.blocks.len, Corrupt: uint64(m.counts.corrupt), Unknown: uint64(m.unknown)}
 	living := 0
 	for _, n := range m.nodes {
 		if !n.Info.Dead {

@@ -37,6 +37,11 @@ type Map struct {
 	nodes  []*Node
 	byID   map[string]*Node
 	counts counts
+	// skipped are the ids that may never have been issued, and unknown counts
+	// the replicas that have such an id and no entry.
+	skipped []*statepb.Range
+	unknown int
+	highest Highest
 	// settled is the time until which dead DataNodes are expected back.
 	settled time.Time
 	// now is the time of the latest event that had one.
@@ -101,11 +106,13 @@ func (m *Map) replicas(id uint64, e *entry) []replica {
 func (m *Map) take(id uint64, e *entry) []replica {
 	all := m.replicas(id, e)
 	m.counts.add(e, all, -1)
+	m.countUnknown(id, e, -len(all))
 	return all
 }
 
 func (m *Map) file(id uint64, e *entry, all []replica) {
 	m.counts.add(e, all, +1)
+	m.countUnknown(id, e, len(all))
 	var inline [len(entry{}.holders)]holder
 	var rest []replica
 	n := 0
@@ -161,8 +168,8 @@ func (m *Map) Remove(id uint64) {
 	all := m.take(id, m.blocks.get(id))
 	m.blocks.remove(id)
 	m.file(id, nil, all)
-	m.review(id, nil)
 	if m.repair != nil {
+		m.purge(id)
 		// These may have a replica that they have not reported.
 		for _, n := range m.pipelines[id] {
 			m.repair.purge(n, id)
@@ -184,6 +191,8 @@ func (m *Map) Report(n *Node, r storagepb.Replica) {
 		all = append(all, replica{holder: n.holder, state: r.State, stamp: r.Stamp, length: r.Length})
 		n.replicas++
 		n.named++
+		raise(&m.highest.Block, r.Block)
+		raise(&m.highest.Stamp, r.Stamp)
 	}
 	m.file(r.Block, e, all)
 	if m.repair != nil && r.State != gone {

@@ -41,6 +41,8 @@ type Node struct {
 	// known is set once it has sent a whole inventory, and current if it has in
 	// this session.
 	known, current bool
+	// replaced is set if it is dead, and its host has come back under another id.
+	replaced bool
 	// term is the highest that it has named in this session.
 	term uint64
 	// heard is its last sign of life. It dies when watched is also long past.
@@ -102,18 +104,46 @@ func (m *Map) Enrol(record *statepb.DataNode) error {
 		n.watched = m.now
 	}
 	n.Info = record
+	// The log may lag behind the sessions.
+	n.replaced = slices.ContainsFunc(m.nodes, func(other *Node) bool { return other.connected && other.rivals(n) })
+	if n.replaced && !record.Dead {
+		m.bury(n)
+	}
 	return nil
 }
 
-// Unlogged returns the entries that the committed roster lacks.
-func (m *Map) Unlogged() []*statepb.DataNode {
-	var records []*statepb.DataNode
+// rivals reports whether two ids claim one name and endpoint.
+func (n *Node) rivals(other *Node) bool {
+	a, b := n.Info, other.Info
+	return n != other && a.Host == b.Host && a.Address == b.Address && a.Port == b.Port
+}
+
+// Replace buries the DataNodes whose place one that has just connected takes:
+// their host was wiped and enrolled anew. The caller must end their sessions.
+func (m *Map) Replace(by *Node) (died []*Node) {
 	for _, n := range m.nodes {
-		if n.Info != n.logged && !proto.Equal(n.Info, n.logged) {
-			records = append(records, n.Info)
+		if n.replaced = n.replaced || n.rivals(by); n.replaced && !n.Info.Dead {
+			m.bury(n)
+			died = append(died, n)
 		}
 	}
-	return records
+	return died
+}
+
+// Unlogged returns the entries that the committed roster lacks. The dead come
+// first, so that it never has a DataNode alive beside its replacement.
+func (m *Map) Unlogged() []*statepb.DataNode {
+	var dead, living []*statepb.DataNode
+	for _, n := range m.nodes {
+		switch {
+		case n.Info == n.logged || proto.Equal(n.Info, n.logged):
+		case n.Info.Dead:
+			dead = append(dead, n.Info)
+		default:
+			living = append(living, n.Info)
+		}
+	}
+	return append(dead, living...)
 }
 
 // Connect begins a DataNode's session, in place of any earlier one. What is
@@ -129,7 +159,7 @@ func (m *Map) Connect(info *statepb.DataNode, now time.Time) (*Node, error) {
 	}
 	m.unnameAll(n)
 	n.Info, n.heard, n.watched = info, now, now
-	n.connected, n.current, n.term = true, false, 0
+	n.connected, n.current, n.replaced, n.term = true, false, false, 0
 	return n, nil
 }
 
@@ -145,6 +175,7 @@ func (m *Map) Hear(n *Node, beat *storagepb.Heartbeat, now time.Time) {
 	n.heard = now
 	if beat != nil {
 		n.Load, n.term = beat, max(n.term, beat.Term)
+		raise(&m.highest.Term, beat.Term)
 	}
 }
 

@@ -115,7 +115,7 @@ func (m *Map) survey() {
 	r.unheard, r.ready, r.manyRacks = 0, 0, false
 	var first *Node
 	for _, n := range m.nodes {
-		if !n.known && (!n.Info.Dead || m.now.Before(m.settled)) {
+		if !n.known && (!n.Info.Dead || !n.replaced && m.now.Before(m.settled)) {
 			r.unheard++
 		}
 		if n.Ready(m.now) {
@@ -145,20 +145,24 @@ func (r *repair) purge(n *Node, id uint64) {
 	}
 }
 
+// purge orders the removal of the replicas of a block that was deleted.
+func (m *Map) purge(id uint64) {
+	for i, r := range m.spill[id] {
+		if n := m.node(r.holder); !r.doomed && n.connected {
+			m.spill[id][i].doomed = true
+			m.repair.purge(n, id)
+		}
+	}
+}
+
 // review queues a block if it needs work. Its entry is nil if it does not exist.
 func (m *Map) review(id uint64, e *entry) {
 	if m.repair == nil {
 		return
 	}
 	if e == nil {
-		if id < m.cfg.FirstBlock || id > m.cfg.LastBlock {
-			return
-		}
-		for i, r := range m.spill[id] {
-			if n := m.node(r.holder); !r.doomed && n.connected {
-				m.spill[id][i].doomed = true
-				m.repair.purge(n, id)
-			}
+		if m.issued(id) {
+			m.purge(id)
 		}
 		return
 	}

@@ -140,6 +140,37 @@ func TestWhatIsNeverRemoved(t *testing.T) {
 	}
 }
 
+func TestABlockInASkippedRangeIsStillDeleted(t *testing.T) {
+	s := newSim(t, 1, "/a")
+	h, b := s.hosts[0], s.write(1)
+	s.Skip(b.Id+1, []*statepb.Range{{First: b.Id - 1, Last: b.Id + 1}})
+	s.store(h, storagepb.Replica{Block: b.Id + 1, State: finalized})
+	delete(s.truth, b.Id)
+	s.Remove(b.Id)
+	s.run(2 * sweepEvery)
+	if _, kept := h.disk[b.Id+1]; !kept || len(h.disk) != 1 || s.Census().Unknown != 1 {
+		t.Errorf("the disk holds %v, and the census is %+v", h.disk, s.Census())
+	}
+}
+
+func TestALaggingLogDoesNotReviveAReplacedDataNode(t *testing.T) {
+	s := newSim(t, 1, "/a", "/a")
+	s.write(2)
+	old := s.hosts[1]
+	node := old.node
+	s.stop(old)
+	fresh, err := s.Connect(&statepb.DataNode{Id: "fresh", Host: old.info.Host}, s.clock)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if died := s.Replace(fresh); len(died) != 1 || died[0] != node || s.Census().UnderReplicated != 1 {
+		t.Errorf("%d died, and the census is %+v", len(died), s.Census())
+	}
+	if err := s.Enrol(old.info); err != nil || !node.Info.Dead {
+		t.Errorf("it is %v: %v", node.Info, err)
+	}
+}
+
 func TestACorruptReplicaMakesRoomWhenThereIsNoOther(t *testing.T) {
 	s := newSim(t, 1, "/a", "/a", "/b")
 	r := replicaOf(s.write(3))

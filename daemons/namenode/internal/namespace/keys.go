@@ -19,6 +19,7 @@ const (
 	headerSpace    = 'm' // → Header
 	dataNodeSpace  = 'n' // host id → DataNode
 	retrySpace     = 'r' // generation, client id, call id, user → Result
+	skippedSpace   = 'u' // → Skipped
 	extentSpace    = 'x' // inode id, offset → Extent
 )
 

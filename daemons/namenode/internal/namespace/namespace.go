@@ -78,6 +78,8 @@ type Effects struct {
 	// Closed are the files that no longer have a lease.
 	Closed   []uint64
 	DataNode *statepb.DataNode
+	// Skipped is set if it changed, or the counter of block ids jumped.
+	Skipped *statepb.Skipped
 	// Keys is set if the token keys or the block pool changed.
 	Keys bool
 	// Garbage is set if a deleted subtree was queued for Reap.
@@ -182,6 +184,10 @@ func (t *tx) run(cmd *statepb.Command) (*statepb.Result, error) {
 	case *statepb.Command_SetDataNode:
 		t.put(dataNodeKey(op.SetDataNode.Id), op.SetDataNode)
 		t.effects.DataNode = op.SetDataNode
+	case *statepb.Command_Advance:
+		return t.advance(op.Advance)
+	case *statepb.Command_ReleaseUnknown:
+		t.putSkipped(nil)
 	default:
 		return nil, errors.New("unknown command: a newer release of Howdah wrote this log")
 	}

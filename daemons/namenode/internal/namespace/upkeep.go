@@ -42,7 +42,7 @@ func (t *tx) expire() {
 
 func (t *tx) rotateKeys(op *statepb.RotateKeys) {
 	t.rings = proto.CloneOf(t.ns.rings)
-	t.rings.Rotated = t.now
+	t.rings.Rotated, t.rings.Version = t.now, max(t.rings.Version+1, uint64(max(t.now, 0)))
 	t.rings.Delegation = t.rotate(t.rings.Delegation, op.Delegation, op.DropBefore)
 	t.rings.Block = t.rotate(t.rings.Block, op.Block, op.DropBefore)
 	t.put([]byte{ringsSpace}, t.rings)

@@ -109,6 +109,8 @@ type Command struct {
 	//	*Command_RotateKeys
 	//	*Command_CancelToken
 	//	*Command_SetDataNode
+	//	*Command_Advance
+	//	*Command_ReleaseUnknown
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -397,6 +399,24 @@ func (x *Command) GetSetDataNode() *DataNode {
 	return nil
 }
 
+func (x *Command) GetAdvance() *Advance {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Advance); ok {
+			return x.Advance
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetReleaseUnknown() *ReleaseUnknown {
+	if x != nil {
+		if x, ok := x.Op.(*Command_ReleaseUnknown); ok {
+			return x.ReleaseUnknown
+		}
+	}
+	return nil
+}
+
 type isCommand_Op interface {
 	isCommand_Op()
 }
@@ -501,6 +521,14 @@ type Command_SetDataNode struct {
 	SetDataNode *DataNode `protobuf:"bytes,28,opt,name=set_data_node,json=setDataNode,proto3,oneof"`
 }
 
+type Command_Advance struct {
+	Advance *Advance `protobuf:"bytes,29,opt,name=advance,proto3,oneof"`
+}
+
+type Command_ReleaseUnknown struct {
+	ReleaseUnknown *ReleaseUnknown `protobuf:"bytes,30,opt,name=release_unknown,json=releaseUnknown,proto3,oneof"`
+}
+
 func (*Command_Format) isCommand_Op() {}
 
 func (*Command_Mkdirs) isCommand_Op() {}
@@ -550,6 +578,10 @@ func (*Command_RotateKeys) isCommand_Op() {}
 func (*Command_CancelToken) isCommand_Op() {}
 
 func (*Command_SetDataNode) isCommand_Op() {}
+
+func (*Command_Advance) isCommand_Op() {}
+
+func (*Command_ReleaseUnknown) isCommand_Op() {}
 
 type Actor struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2118,11 +2150,111 @@ func (x *CancelToken) GetExpires() int64 {
 	return 0
 }
 
+// Advance issues a term, and moves the counters of block ids and stamps past all
+// that a later copy of this state can have issued by the command's time, and
+// past these values, which DataNodes have named.
+type Advance struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Block         uint64                 `protobuf:"varint,1,opt,name=block,proto3" json:"block,omitempty"`
+	Stamp         uint64                 `protobuf:"varint,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	Term          uint64                 `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Advance) Reset() {
+	*x = Advance{}
+	mi := &file_daemons_namenode_internal_statepb_commands_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Advance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Advance) ProtoMessage() {}
+
+func (x *Advance) ProtoReflect() protoreflect.Message {
+	mi := &file_daemons_namenode_internal_statepb_commands_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Advance.ProtoReflect.Descriptor instead.
+func (*Advance) Descriptor() ([]byte, []int) {
+	return file_daemons_namenode_internal_statepb_commands_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *Advance) GetBlock() uint64 {
+	if x != nil {
+		return x.Block
+	}
+	return 0
+}
+
+func (x *Advance) GetStamp() uint64 {
+	if x != nil {
+		return x.Stamp
+	}
+	return 0
+}
+
+func (x *Advance) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+// ReleaseUnknown makes the block ids that were skipped count as deleted.
+type ReleaseUnknown struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseUnknown) Reset() {
+	*x = ReleaseUnknown{}
+	mi := &file_daemons_namenode_internal_statepb_commands_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseUnknown) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseUnknown) ProtoMessage() {}
+
+func (x *ReleaseUnknown) ProtoReflect() protoreflect.Message {
+	mi := &file_daemons_namenode_internal_statepb_commands_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseUnknown.ProtoReflect.Descriptor instead.
+func (*ReleaseUnknown) Descriptor() ([]byte, []int) {
+	return file_daemons_namenode_internal_statepb_commands_proto_rawDescGZIP(), []int{29}
+}
+
 var File_daemons_namenode_internal_statepb_commands_proto protoreflect.FileDescriptor
 
 const file_daemons_namenode_internal_statepb_commands_proto_rawDesc = "" +
 	"\n" +
-	"0daemons/namenode/internal/statepb/commands.proto\x12\x12howdah.namenode.v1\x1a/daemons/namenode/internal/statepb/records.proto\"\xeb\f\n" +
+	"0daemons/namenode/internal/statepb/commands.proto\x12\x12howdah.namenode.v1\x1a/daemons/namenode/internal/statepb/records.proto\"\xf3\r\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12/\n" +
 	"\x05actor\x18\x02 \x01(\v2\x19.howdah.namenode.v1.ActorR\x05actor\x12\x12\n" +
@@ -2153,7 +2285,9 @@ const file_daemons_namenode_internal_statepb_commands_proto_rawDesc = "" +
 	"\vrotate_keys\x18\x1a \x01(\v2\x1e.howdah.namenode.v1.RotateKeysH\x00R\n" +
 	"rotateKeys\x12D\n" +
 	"\fcancel_token\x18\x1b \x01(\v2\x1f.howdah.namenode.v1.CancelTokenH\x00R\vcancelToken\x12B\n" +
-	"\rset_data_node\x18\x1c \x01(\v2\x1c.howdah.namenode.v1.DataNodeH\x00R\vsetDataNodeB\x04\n" +
+	"\rset_data_node\x18\x1c \x01(\v2\x1c.howdah.namenode.v1.DataNodeH\x00R\vsetDataNode\x127\n" +
+	"\aadvance\x18\x1d \x01(\v2\x1b.howdah.namenode.v1.AdvanceH\x00R\aadvance\x12M\n" +
+	"\x0frelease_unknown\x18\x1e \x01(\v2\".howdah.namenode.v1.ReleaseUnknownH\x00R\x0ereleaseUnknownB\x04\n" +
 	"\x02op\"Q\n" +
 	"\x05Actor\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
@@ -2262,7 +2396,12 @@ const file_daemons_namenode_internal_statepb_commands_proto_rawDesc = "" +
 	"\n" +
 	"identifier\x18\x01 \x01(\fR\n" +
 	"identifier\x12\x18\n" +
-	"\aexpires\x18\x02 \x01(\x03R\aexpires*V\n" +
+	"\aexpires\x18\x02 \x01(\x03R\aexpires\"I\n" +
+	"\aAdvance\x12\x14\n" +
+	"\x05block\x18\x01 \x01(\x04R\x05block\x12\x14\n" +
+	"\x05stamp\x18\x02 \x01(\x04R\x05stamp\x12\x12\n" +
+	"\x04term\x18\x03 \x01(\x04R\x04term\"\x10\n" +
+	"\x0eReleaseUnknown*V\n" +
 	"\vRenameStyle\x12\x15\n" +
 	"\x11RENAME_STYLE_MOVE\x10\x00\x12\x16\n" +
 	"\x12RENAME_STYLE_EXACT\x10\x01\x12\x18\n" +
@@ -2281,7 +2420,7 @@ func file_daemons_namenode_internal_statepb_commands_proto_rawDescGZIP() []byte 
 }
 
 var file_daemons_namenode_internal_statepb_commands_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_daemons_namenode_internal_statepb_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_daemons_namenode_internal_statepb_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_daemons_namenode_internal_statepb_commands_proto_goTypes = []any{
 	(RenameStyle)(0),       // 0: howdah.namenode.v1.RenameStyle
 	(*Command)(nil),        // 1: howdah.namenode.v1.Command
@@ -2312,7 +2451,9 @@ var file_daemons_namenode_internal_statepb_commands_proto_goTypes = []any{
 	(*Expire)(nil),         // 26: howdah.namenode.v1.Expire
 	(*RotateKeys)(nil),     // 27: howdah.namenode.v1.RotateKeys
 	(*CancelToken)(nil),    // 28: howdah.namenode.v1.CancelToken
-	(*DataNode)(nil),       // 29: howdah.namenode.v1.DataNode
+	(*Advance)(nil),        // 29: howdah.namenode.v1.Advance
+	(*ReleaseUnknown)(nil), // 30: howdah.namenode.v1.ReleaseUnknown
+	(*DataNode)(nil),       // 31: howdah.namenode.v1.DataNode
 }
 var file_daemons_namenode_internal_statepb_commands_proto_depIdxs = []int32{
 	2,  // 0: howdah.namenode.v1.Command.actor:type_name -> howdah.namenode.v1.Actor
@@ -2340,22 +2481,24 @@ var file_daemons_namenode_internal_statepb_commands_proto_depIdxs = []int32{
 	26, // 22: howdah.namenode.v1.Command.expire:type_name -> howdah.namenode.v1.Expire
 	27, // 23: howdah.namenode.v1.Command.rotate_keys:type_name -> howdah.namenode.v1.RotateKeys
 	28, // 24: howdah.namenode.v1.Command.cancel_token:type_name -> howdah.namenode.v1.CancelToken
-	29, // 25: howdah.namenode.v1.Command.set_data_node:type_name -> howdah.namenode.v1.DataNode
-	0,  // 26: howdah.namenode.v1.Rename.style:type_name -> howdah.namenode.v1.RenameStyle
-	8,  // 27: howdah.namenode.v1.AddBlock.handle:type_name -> howdah.namenode.v1.Handle
-	9,  // 28: howdah.namenode.v1.AddBlock.previous:type_name -> howdah.namenode.v1.BlockRef
-	8,  // 29: howdah.namenode.v1.Complete.handle:type_name -> howdah.namenode.v1.Handle
-	9,  // 30: howdah.namenode.v1.Complete.last:type_name -> howdah.namenode.v1.BlockRef
-	8,  // 31: howdah.namenode.v1.Sync.handle:type_name -> howdah.namenode.v1.Handle
-	8,  // 32: howdah.namenode.v1.AbandonBlock.handle:type_name -> howdah.namenode.v1.Handle
-	9,  // 33: howdah.namenode.v1.Append.last:type_name -> howdah.namenode.v1.BlockRef
-	9,  // 34: howdah.namenode.v1.UpdatePipeline.block:type_name -> howdah.namenode.v1.BlockRef
-	9,  // 35: howdah.namenode.v1.EndRecovery.block:type_name -> howdah.namenode.v1.BlockRef
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	31, // 25: howdah.namenode.v1.Command.set_data_node:type_name -> howdah.namenode.v1.DataNode
+	29, // 26: howdah.namenode.v1.Command.advance:type_name -> howdah.namenode.v1.Advance
+	30, // 27: howdah.namenode.v1.Command.release_unknown:type_name -> howdah.namenode.v1.ReleaseUnknown
+	0,  // 28: howdah.namenode.v1.Rename.style:type_name -> howdah.namenode.v1.RenameStyle
+	8,  // 29: howdah.namenode.v1.AddBlock.handle:type_name -> howdah.namenode.v1.Handle
+	9,  // 30: howdah.namenode.v1.AddBlock.previous:type_name -> howdah.namenode.v1.BlockRef
+	8,  // 31: howdah.namenode.v1.Complete.handle:type_name -> howdah.namenode.v1.Handle
+	9,  // 32: howdah.namenode.v1.Complete.last:type_name -> howdah.namenode.v1.BlockRef
+	8,  // 33: howdah.namenode.v1.Sync.handle:type_name -> howdah.namenode.v1.Handle
+	8,  // 34: howdah.namenode.v1.AbandonBlock.handle:type_name -> howdah.namenode.v1.Handle
+	9,  // 35: howdah.namenode.v1.Append.last:type_name -> howdah.namenode.v1.BlockRef
+	9,  // 36: howdah.namenode.v1.UpdatePipeline.block:type_name -> howdah.namenode.v1.BlockRef
+	9,  // 37: howdah.namenode.v1.EndRecovery.block:type_name -> howdah.namenode.v1.BlockRef
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_daemons_namenode_internal_statepb_commands_proto_init() }
@@ -2390,6 +2533,8 @@ func file_daemons_namenode_internal_statepb_commands_proto_init() {
 		(*Command_RotateKeys)(nil),
 		(*Command_CancelToken)(nil),
 		(*Command_SetDataNode)(nil),
+		(*Command_Advance)(nil),
+		(*Command_ReleaseUnknown)(nil),
 	}
 	file_daemons_namenode_internal_statepb_commands_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
@@ -2398,7 +2543,7 @@ func file_daemons_namenode_internal_statepb_commands_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_daemons_namenode_internal_statepb_commands_proto_rawDesc), len(file_daemons_namenode_internal_statepb_commands_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   28,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -84,8 +84,10 @@ type Header struct {
 	GarbageTail uint64 `protobuf:"varint,6,opt,name=garbage_tail,json=garbageTail,proto3" json:"garbage_tail,omitempty"`
 	// The retry cache holds this generation and the one before.
 	RetryGeneration uint64 `protobuf:"varint,7,opt,name=retry_generation,json=retryGeneration,proto3" json:"retry_generation,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The latest leader's term, as DataNodes know it.
+	LastTerm      uint64 `protobuf:"varint,8,opt,name=last_term,json=lastTerm,proto3" json:"last_term,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
@@ -167,6 +169,112 @@ func (x *Header) GetRetryGeneration() uint64 {
 	return 0
 }
 
+func (x *Header) GetLastTerm() uint64 {
+	if x != nil {
+		return x.LastTerm
+	}
+	return 0
+}
+
+// Skipped holds every block id that the counter has jumped over, and perhaps
+// some that were issued. The ranges are in order and do not touch.
+type Skipped struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ranges        []*Range               `protobuf:"bytes,1,rep,name=ranges,proto3" json:"ranges,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Skipped) Reset() {
+	*x = Skipped{}
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Skipped) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Skipped) ProtoMessage() {}
+
+func (x *Skipped) ProtoReflect() protoreflect.Message {
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Skipped.ProtoReflect.Descriptor instead.
+func (*Skipped) Descriptor() ([]byte, []int) {
+	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Skipped) GetRanges() []*Range {
+	if x != nil {
+		return x.Ranges
+	}
+	return nil
+}
+
+// Range includes both its ends.
+type Range struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	First         uint64                 `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
+	Last          uint64                 `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Range) Reset() {
+	*x = Range{}
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Range) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Range) ProtoMessage() {}
+
+func (x *Range) ProtoReflect() protoreflect.Message {
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Range.ProtoReflect.Descriptor instead.
+func (*Range) Descriptor() ([]byte, []int) {
+	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Range) GetFirst() uint64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *Range) GetLast() uint64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
 // Inode is a file or a directory. Times are in milliseconds since 1970.
 type Inode struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -189,7 +297,7 @@ type Inode struct {
 
 func (x *Inode) Reset() {
 	*x = Inode{}
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[1]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -201,7 +309,7 @@ func (x *Inode) String() string {
 func (*Inode) ProtoMessage() {}
 
 func (x *Inode) ProtoReflect() protoreflect.Message {
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[1]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -214,7 +322,7 @@ func (x *Inode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inode.ProtoReflect.Descriptor instead.
 func (*Inode) Descriptor() ([]byte, []int) {
-	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{1}
+	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Inode) GetId() uint64 {
@@ -306,7 +414,7 @@ type Directory struct {
 
 func (x *Directory) Reset() {
 	*x = Directory{}
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[2]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -318,7 +426,7 @@ func (x *Directory) String() string {
 func (*Directory) ProtoMessage() {}
 
 func (x *Directory) ProtoReflect() protoreflect.Message {
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[2]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -331,7 +439,7 @@ func (x *Directory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Directory.ProtoReflect.Descriptor instead.
 func (*Directory) Descriptor() ([]byte, []int) {
-	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{2}
+	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Directory) GetChildren() int64 {
@@ -401,7 +509,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[3]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -413,7 +521,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[3]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -426,7 +534,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{3}
+	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *File) GetReplication() uint32 {
@@ -494,7 +602,7 @@ type Writer struct {
 
 func (x *Writer) Reset() {
 	*x = Writer{}
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[4]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -506,7 +614,7 @@ func (x *Writer) String() string {
 func (*Writer) ProtoMessage() {}
 
 func (x *Writer) ProtoReflect() protoreflect.Message {
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[4]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -519,7 +627,7 @@ func (x *Writer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Writer.ProtoReflect.Descriptor instead.
 func (*Writer) Descriptor() ([]byte, []int) {
-	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{4}
+	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Writer) GetHolder() string {
@@ -574,7 +682,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[5]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -586,7 +694,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[5]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -599,7 +707,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{5}
+	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Block) GetId() uint64 {
@@ -690,7 +798,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[6]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +810,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[6]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,7 +823,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{6}
+	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Entry) GetInode() uint64 {
@@ -742,7 +850,7 @@ type Extent struct {
 
 func (x *Extent) Reset() {
 	*x = Extent{}
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[7]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -754,7 +862,7 @@ func (x *Extent) String() string {
 func (*Extent) ProtoMessage() {}
 
 func (x *Extent) ProtoReflect() protoreflect.Message {
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[7]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -767,7 +875,7 @@ func (x *Extent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Extent.ProtoReflect.Descriptor instead.
 func (*Extent) Descriptor() ([]byte, []int) {
-	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{7}
+	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Extent) GetBlock() uint64 {
@@ -789,7 +897,7 @@ type Garbage struct {
 
 func (x *Garbage) Reset() {
 	*x = Garbage{}
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[8]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +909,7 @@ func (x *Garbage) String() string {
 func (*Garbage) ProtoMessage() {}
 
 func (x *Garbage) ProtoReflect() protoreflect.Message {
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[8]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +922,7 @@ func (x *Garbage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Garbage.ProtoReflect.Descriptor instead.
 func (*Garbage) Descriptor() ([]byte, []int) {
-	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{8}
+	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Garbage) GetDirectory() uint64 {
@@ -838,14 +946,16 @@ type KeyRings struct {
 	Delegation []*Key                 `protobuf:"bytes,1,rep,name=delegation,proto3" json:"delegation,omitempty"`
 	Block      []*Key                 `protobuf:"bytes,2,rep,name=block,proto3" json:"block,omitempty"`
 	// When the signing keys took over.
-	Rotated       int64 `protobuf:"varint,3,opt,name=rotated,proto3" json:"rotated,omitempty"`
+	Rotated int64 `protobuf:"varint,3,opt,name=rotated,proto3" json:"rotated,omitempty"`
+	// Grows with each rotation, and with the time, so that it outruns a restore.
+	Version       uint64 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KeyRings) Reset() {
 	*x = KeyRings{}
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[9]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -857,7 +967,7 @@ func (x *KeyRings) String() string {
 func (*KeyRings) ProtoMessage() {}
 
 func (x *KeyRings) ProtoReflect() protoreflect.Message {
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[9]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -870,7 +980,7 @@ func (x *KeyRings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyRings.ProtoReflect.Descriptor instead.
 func (*KeyRings) Descriptor() ([]byte, []int) {
-	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{9}
+	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *KeyRings) GetDelegation() []*Key {
@@ -894,6 +1004,13 @@ func (x *KeyRings) GetRotated() int64 {
 	return 0
 }
 
+func (x *KeyRings) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 type Key struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Id     uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -906,7 +1023,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[10]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -918,7 +1035,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[10]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -931,7 +1048,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{10}
+	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Key) GetId() uint32 {
@@ -972,7 +1089,7 @@ type DataNode struct {
 
 func (x *DataNode) Reset() {
 	*x = DataNode{}
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[11]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -984,7 +1101,7 @@ func (x *DataNode) String() string {
 func (*DataNode) ProtoMessage() {}
 
 func (x *DataNode) ProtoReflect() protoreflect.Message {
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[11]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -997,7 +1114,7 @@ func (x *DataNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DataNode.ProtoReflect.Descriptor instead.
 func (*DataNode) Descriptor() ([]byte, []int) {
-	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{11}
+	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DataNode) GetId() string {
@@ -1057,13 +1174,14 @@ type Result struct {
 	Inode         *Inode `protobuf:"bytes,2,opt,name=inode,proto3" json:"inode,omitempty"`
 	Block         *Block `protobuf:"bytes,3,opt,name=block,proto3" json:"block,omitempty"`
 	Stamp         uint64 `protobuf:"varint,4,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	Term          uint64 `protobuf:"varint,5,opt,name=term,proto3" json:"term,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[12]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1193,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[12]
+	mi := &file_daemons_namenode_internal_statepb_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1206,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{12}
+	return file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Result) GetDone() bool {
@@ -1119,11 +1237,18 @@ func (x *Result) GetStamp() uint64 {
 	return 0
 }
 
+func (x *Result) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
 var File_daemons_namenode_internal_statepb_records_proto protoreflect.FileDescriptor
 
 const file_daemons_namenode_internal_statepb_records_proto_rawDesc = "" +
 	"\n" +
-	"/daemons/namenode/internal/statepb/records.proto\x12\x12howdah.namenode.v1\"\xf5\x01\n" +
+	"/daemons/namenode/internal/statepb/records.proto\x12\x12howdah.namenode.v1\"\x92\x02\n" +
 	"\x06Header\x12\x1d\n" +
 	"\n" +
 	"block_pool\x18\x01 \x01(\tR\tblockPool\x12\x1d\n" +
@@ -1135,7 +1260,13 @@ const file_daemons_namenode_internal_statepb_records_proto_rawDesc = "" +
 	"last_stamp\x18\x04 \x01(\x04R\tlastStamp\x12!\n" +
 	"\fgarbage_head\x18\x05 \x01(\x04R\vgarbageHead\x12!\n" +
 	"\fgarbage_tail\x18\x06 \x01(\x04R\vgarbageTail\x12)\n" +
-	"\x10retry_generation\x18\a \x01(\x04R\x0fretryGeneration\"\xa6\x02\n" +
+	"\x10retry_generation\x18\a \x01(\x04R\x0fretryGeneration\x12\x1b\n" +
+	"\tlast_term\x18\b \x01(\x04R\blastTerm\"<\n" +
+	"\aSkipped\x121\n" +
+	"\x06ranges\x18\x01 \x03(\v2\x19.howdah.namenode.v1.RangeR\x06ranges\"1\n" +
+	"\x05Range\x12\x14\n" +
+	"\x05first\x18\x01 \x01(\x04R\x05first\x12\x12\n" +
+	"\x04last\x18\x02 \x01(\x04R\x04last\"\xa6\x02\n" +
 	"\x05Inode\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\x04R\x06parent\x12\x12\n" +
@@ -1197,13 +1328,14 @@ const file_daemons_namenode_internal_statepb_records_proto_rawDesc = "" +
 	"\x05block\x18\x01 \x01(\x04R\x05block\"=\n" +
 	"\aGarbage\x12\x1c\n" +
 	"\tdirectory\x18\x01 \x01(\x04R\tdirectory\x12\x14\n" +
-	"\x05after\x18\x02 \x01(\tR\x05after\"\x8c\x01\n" +
+	"\x05after\x18\x02 \x01(\tR\x05after\"\xa6\x01\n" +
 	"\bKeyRings\x127\n" +
 	"\n" +
 	"delegation\x18\x01 \x03(\v2\x17.howdah.namenode.v1.KeyR\n" +
 	"delegation\x12-\n" +
 	"\x05block\x18\x02 \x03(\v2\x17.howdah.namenode.v1.KeyR\x05block\x12\x18\n" +
-	"\arotated\x18\x03 \x01(\x03R\arotated\"G\n" +
+	"\arotated\x18\x03 \x01(\x03R\arotated\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\x04R\aversion\"G\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x16\n" +
 	"\x06secret\x18\x02 \x01(\fR\x06secret\x12\x18\n" +
@@ -1215,12 +1347,13 @@ const file_daemons_namenode_internal_statepb_records_proto_rawDesc = "" +
 	"\x02ip\x18\x04 \x01(\tR\x02ip\x12\x12\n" +
 	"\x04port\x18\x05 \x01(\rR\x04port\x12\x12\n" +
 	"\x04rack\x18\x06 \x01(\tR\x04rack\x12\x12\n" +
-	"\x04dead\x18\a \x01(\bR\x04dead\"\x94\x01\n" +
+	"\x04dead\x18\a \x01(\bR\x04dead\"\xa8\x01\n" +
 	"\x06Result\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\bR\x04done\x12/\n" +
 	"\x05inode\x18\x02 \x01(\v2\x19.howdah.namenode.v1.InodeR\x05inode\x12/\n" +
 	"\x05block\x18\x03 \x01(\v2\x19.howdah.namenode.v1.BlockR\x05block\x12\x14\n" +
-	"\x05stamp\x18\x04 \x01(\x04R\x05stamp*S\n" +
+	"\x05stamp\x18\x04 \x01(\x04R\x05stamp\x12\x12\n" +
+	"\x04term\x18\x05 \x01(\x04R\x04term*S\n" +
 	"\n" +
 	"BlockState\x12\x16\n" +
 	"\x12BLOCK_STATE_SEALED\x10\x00\x12\x14\n" +
@@ -1240,37 +1373,40 @@ func file_daemons_namenode_internal_statepb_records_proto_rawDescGZIP() []byte {
 }
 
 var file_daemons_namenode_internal_statepb_records_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_daemons_namenode_internal_statepb_records_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_daemons_namenode_internal_statepb_records_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_daemons_namenode_internal_statepb_records_proto_goTypes = []any{
 	(BlockState)(0),   // 0: howdah.namenode.v1.BlockState
 	(*Header)(nil),    // 1: howdah.namenode.v1.Header
-	(*Inode)(nil),     // 2: howdah.namenode.v1.Inode
-	(*Directory)(nil), // 3: howdah.namenode.v1.Directory
-	(*File)(nil),      // 4: howdah.namenode.v1.File
-	(*Writer)(nil),    // 5: howdah.namenode.v1.Writer
-	(*Block)(nil),     // 6: howdah.namenode.v1.Block
-	(*Entry)(nil),     // 7: howdah.namenode.v1.Entry
-	(*Extent)(nil),    // 8: howdah.namenode.v1.Extent
-	(*Garbage)(nil),   // 9: howdah.namenode.v1.Garbage
-	(*KeyRings)(nil),  // 10: howdah.namenode.v1.KeyRings
-	(*Key)(nil),       // 11: howdah.namenode.v1.Key
-	(*DataNode)(nil),  // 12: howdah.namenode.v1.DataNode
-	(*Result)(nil),    // 13: howdah.namenode.v1.Result
+	(*Skipped)(nil),   // 2: howdah.namenode.v1.Skipped
+	(*Range)(nil),     // 3: howdah.namenode.v1.Range
+	(*Inode)(nil),     // 4: howdah.namenode.v1.Inode
+	(*Directory)(nil), // 5: howdah.namenode.v1.Directory
+	(*File)(nil),      // 6: howdah.namenode.v1.File
+	(*Writer)(nil),    // 7: howdah.namenode.v1.Writer
+	(*Block)(nil),     // 8: howdah.namenode.v1.Block
+	(*Entry)(nil),     // 9: howdah.namenode.v1.Entry
+	(*Extent)(nil),    // 10: howdah.namenode.v1.Extent
+	(*Garbage)(nil),   // 11: howdah.namenode.v1.Garbage
+	(*KeyRings)(nil),  // 12: howdah.namenode.v1.KeyRings
+	(*Key)(nil),       // 13: howdah.namenode.v1.Key
+	(*DataNode)(nil),  // 14: howdah.namenode.v1.DataNode
+	(*Result)(nil),    // 15: howdah.namenode.v1.Result
 }
 var file_daemons_namenode_internal_statepb_records_proto_depIdxs = []int32{
-	3,  // 0: howdah.namenode.v1.Inode.directory:type_name -> howdah.namenode.v1.Directory
-	4,  // 1: howdah.namenode.v1.Inode.file:type_name -> howdah.namenode.v1.File
-	5,  // 2: howdah.namenode.v1.File.writer:type_name -> howdah.namenode.v1.Writer
-	0,  // 3: howdah.namenode.v1.Block.state:type_name -> howdah.namenode.v1.BlockState
-	11, // 4: howdah.namenode.v1.KeyRings.delegation:type_name -> howdah.namenode.v1.Key
-	11, // 5: howdah.namenode.v1.KeyRings.block:type_name -> howdah.namenode.v1.Key
-	2,  // 6: howdah.namenode.v1.Result.inode:type_name -> howdah.namenode.v1.Inode
-	6,  // 7: howdah.namenode.v1.Result.block:type_name -> howdah.namenode.v1.Block
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	3,  // 0: howdah.namenode.v1.Skipped.ranges:type_name -> howdah.namenode.v1.Range
+	5,  // 1: howdah.namenode.v1.Inode.directory:type_name -> howdah.namenode.v1.Directory
+	6,  // 2: howdah.namenode.v1.Inode.file:type_name -> howdah.namenode.v1.File
+	7,  // 3: howdah.namenode.v1.File.writer:type_name -> howdah.namenode.v1.Writer
+	0,  // 4: howdah.namenode.v1.Block.state:type_name -> howdah.namenode.v1.BlockState
+	13, // 5: howdah.namenode.v1.KeyRings.delegation:type_name -> howdah.namenode.v1.Key
+	13, // 6: howdah.namenode.v1.KeyRings.block:type_name -> howdah.namenode.v1.Key
+	4,  // 7: howdah.namenode.v1.Result.inode:type_name -> howdah.namenode.v1.Inode
+	8,  // 8: howdah.namenode.v1.Result.block:type_name -> howdah.namenode.v1.Block
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_daemons_namenode_internal_statepb_records_proto_init() }
@@ -1278,14 +1414,14 @@ func file_daemons_namenode_internal_statepb_records_proto_init() {
 	if File_daemons_namenode_internal_statepb_records_proto != nil {
 		return
 	}
-	file_daemons_namenode_internal_statepb_records_proto_msgTypes[2].OneofWrappers = []any{}
+	file_daemons_namenode_internal_statepb_records_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_daemons_namenode_internal_statepb_records_proto_rawDesc), len(file_daemons_namenode_internal_statepb_records_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
