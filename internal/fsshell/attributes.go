@@ -173,14 +173,29 @@ func prepareSetrep(v *invocation) (action, error) {
 	}, nil
 }
 
+// stallAfter is how long -setrep -w sees no new replica before it says so.
+const stallAfter = 5 * time.Second
+
 func (s *shell) awaitReplicas(ctx context.Context, it item, replicas int) error {
 	fmt.Fprintf(s.out, "Waiting for %s ...", plain.Line(it.shown))
+	before, since, told := 0, time.Now(), false
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		s.out.Flush()
 		blocks, err := s.client.Blocks(ctx, it.path)
 		if err == nil && !slices.ContainsFunc(blocks, func(b hdfs.Block) bool { return len(b.Replicas) != replicas }) {
 			fmt.Fprintln(s.out, " done")
 			return nil
+		}
+		total, fewest := 0, replicas
+		for _, b := range blocks {
+			total, fewest = total+len(b.Replicas), min(fewest, len(b.Replicas))
+		}
+		if total != before {
+			before, since = total, time.Now()
+		} else if !told && fewest < replicas && time.Since(since) >= stallAfter {
+			told = true
+			fmt.Fprintf(s.errors, "\nsetrep: a block of %s still has %d of %d replicas. This cannot finish unless %[3]d DataNodes are up and have room: "+
+				"`howdah status` lists them. Ctrl-C ends the wait and keeps the setting.\n", plain.Line(it.shown), fewest, replicas)
 		}
 		if err != nil || !dial.Sleep(ctx, pause) {
 			fmt.Fprintln(s.out)

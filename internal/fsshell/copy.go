@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/howdah-project/howdah/hdfs"
+	"github.com/howdah-project/howdah/internal/hadoop/rpc"
 )
 
 const (
@@ -188,6 +189,18 @@ func partialName(target string) string {
 	return dir + "." + strings.ToValidUTF8(name[:min(len(name), 200)], "") + "." + rand.Text()[:8] + "._COPYING_"
 }
 
+// reworded makes an error that names one file name another, quoted or not.
+func reworded(err error, from, to string) error {
+	escaped := func(name string) string {
+		quoted := strconv.Quote(name)
+		return quoted[1 : len(quoted)-1]
+	}
+	if text := strings.NewReplacer(from, to, escaped(from), escaped(to)).Replace(err.Error()); text != err.Error() {
+		return &rpc.Error{Message: text}
+	}
+	return err
+}
+
 // store writes a file under another name, and gives it the target's when it is whole.
 func (c *copier) store(ctx context.Context, src item, r io.Reader, target item) (err error) {
 	partial := partialName(target.path)
@@ -196,6 +209,7 @@ func (c *copier) store(ctx context.Context, src item, r io.Reader, target item) 
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpWithin)
 			defer cancel()
 			_ = target.on.remove(ctx, partial) // the first error is the one to tell
+			err = reworded(err, path.Base(partial), path.Base(target.path))
 		}
 	}()
 	w, err := target.on.create(ctx, partial, c.firstMode(0o644))

@@ -51,6 +51,9 @@ func Claim(dirs []string, owner Owner, small bool) (*Disks, error) {
 	var seen []fs.FileInfo
 	for _, dir := range dirs {
 		info, err := os.Stat(dir)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("the data folder %s is missing: mount its disk, or make the folder if the disk was replaced", dir)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("data folder: %w", err)
 		}

@@ -145,7 +145,7 @@ func TestForeignFoldersAreRefusedUntouched(t *testing.T) {
 		{taken, Owner{"cluster", "other"}, "another host"},
 		{newer, owner, "format 2"},
 		{fresh + "/.", owner, "one and the same"},
-		{fresh + "/none", owner, "no such file"},
+		{fresh + "/none", owner, "/none is missing: mount its disk, or make the folder if the disk was replaced"},
 	} {
 		if _, err := Claim([]string{fresh, tc.dir}, tc.owner, true); err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("got %v, want %q", err, tc.want)
