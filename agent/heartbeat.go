@@ -59,9 +59,9 @@ func (a *agent) converse(ctx context.Context, manager api.HeartbeatServiceClient
 	if err != nil {
 		return err
 	}
-	defer stream.CloseResponse()
+	defer stream.CloseResponse() //nolint:errcheck // the stream has broken by then
 	sender.Go(func() {
-		defer stream.CloseRequest()
+		defer stream.CloseRequest() //nolint:errcheck // likewise
 		tick := time.NewTicker(heartbeatInterval)
 		defer tick.Stop()
 		for {
