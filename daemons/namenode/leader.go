@@ -27,8 +27,9 @@ func deposed(err error) bool {
 
 // lead does the leader's work for one term.
 func (n *nameNode) lead(ctx context.Context, _ uint64, serve func()) error {
+	pool := "BP-" + rand.Text()
 	if n.keys.Load() == nil {
-		op := &statepb.Command_Format{Format: &statepb.Format{BlockPool: "BP-" + rand.Text()}}
+		op := &statepb.Command_Format{Format: &statepb.Format{BlockPool: pool}}
 		if _, err := n.propose(ctx, &statepb.Command{Actor: n.actor(n.env.Config.Admin), Op: op}); err != nil {
 			return fmt.Errorf("make the namespace: %w", err)
 		}
@@ -36,7 +37,7 @@ func (n *nameNode) lead(ctx context.Context, _ uint64, serve func()) error {
 	if err := n.rotateKeys(ctx); err != nil {
 		return err
 	}
-	if err := n.advance(ctx); err != nil {
+	if err := n.advance(ctx, n.keys.Load().pool == pool); err != nil {
 		return err
 	}
 	s := n.soft

@@ -20,10 +20,10 @@ func (s *softState) highest() (named blockmap.Highest) {
 
 // advance moves the counters ahead, in case the state is an old copy, and leads
 // the DataNodes in the term that it is issued.
-func (n *nameNode) advance(ctx context.Context) error {
+func (n *nameNode) advance(ctx context.Context, newPool bool) error {
 	s := n.soft
 	named := s.highest()
-	op := &statepb.Advance{Block: named.Block, Stamp: named.Stamp, Term: named.Term}
+	op := &statepb.Advance{Block: named.Block, Stamp: named.Stamp, Term: named.Term, NewPool: newPool}
 	result, err := n.propose(ctx, &statepb.Command{Op: &statepb.Command_Advance{Advance: op}})
 	if err != nil {
 		return fmt.Errorf("move the counters ahead: %w", err)
@@ -51,7 +51,7 @@ func (n *nameNode) keepAhead(ctx context.Context) error {
 	}); err != nil || !behind {
 		return err
 	}
-	return n.advance(ctx)
+	return n.advance(ctx, false)
 }
 
 // ReleaseUnknown implements storagepb.AdminServiceHandler.

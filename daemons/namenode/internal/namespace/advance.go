@@ -31,6 +31,9 @@ func (t *tx) advance(op *statepb.Advance) (*statepb.Result, error) {
 		if named > counter {
 			counter = named + margin
 		}
+		if op.NewPool {
+			return counter
+		}
 		return max(counter, now*perMilli)
 	}
 	h.LastTerm = max(h.LastTerm+1, op.Term+1, now)

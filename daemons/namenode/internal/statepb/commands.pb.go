@@ -2154,10 +2154,13 @@ func (x *CancelToken) GetExpires() int64 {
 // that a later copy of this state can have issued by the command's time, and
 // past these values, which DataNodes have named.
 type Advance struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Block         uint64                 `protobuf:"varint,1,opt,name=block,proto3" json:"block,omitempty"`
-	Stamp         uint64                 `protobuf:"varint,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
-	Term          uint64                 `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Block uint64                 `protobuf:"varint,1,opt,name=block,proto3" json:"block,omitempty"`
+	Stamp uint64                 `protobuf:"varint,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	Term  uint64                 `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`
+	// Set by the leader that has just made the block pool. No copy of the state
+	// can have issued ids or stamps in it, so the time does not move them.
+	NewPool       bool `protobuf:"varint,4,opt,name=new_pool,json=newPool,proto3" json:"new_pool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2211,6 +2214,13 @@ func (x *Advance) GetTerm() uint64 {
 		return x.Term
 	}
 	return 0
+}
+
+func (x *Advance) GetNewPool() bool {
+	if x != nil {
+		return x.NewPool
+	}
+	return false
 }
 
 // ReleaseUnknown makes the block ids that were skipped count as deleted.
@@ -2396,11 +2406,12 @@ const file_daemons_namenode_internal_statepb_commands_proto_rawDesc = "" +
 	"\n" +
 	"identifier\x18\x01 \x01(\fR\n" +
 	"identifier\x12\x18\n" +
-	"\aexpires\x18\x02 \x01(\x03R\aexpires\"I\n" +
+	"\aexpires\x18\x02 \x01(\x03R\aexpires\"d\n" +
 	"\aAdvance\x12\x14\n" +
 	"\x05block\x18\x01 \x01(\x04R\x05block\x12\x14\n" +
 	"\x05stamp\x18\x02 \x01(\x04R\x05stamp\x12\x12\n" +
-	"\x04term\x18\x03 \x01(\x04R\x04term\"\x10\n" +
+	"\x04term\x18\x03 \x01(\x04R\x04term\x12\x19\n" +
+	"\bnew_pool\x18\x04 \x01(\bR\anewPool\"\x10\n" +
 	"\x0eReleaseUnknown*V\n" +
 	"\vRenameStyle\x12\x15\n" +
 	"\x11RENAME_STYLE_MOVE\x10\x00\x12\x16\n" +
