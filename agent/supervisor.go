@@ -94,9 +94,7 @@ func (s *supervisor) run(ctx context.Context) error {
 	}
 	for ctx.Err() == nil {
 		order, changed := s.order()
-		if order.GetGeneration() != s.status.Generation {
-			s.status.Generation, s.status.Failures = order.GetGeneration(), 0
-		}
+		s.answer(order)
 		var retry <-chan time.Time
 		switch wait := s.untilRetry(); {
 		case !order.GetRun():
@@ -122,6 +120,13 @@ func (s *supervisor) run(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// answer makes the status the answer to an order. A new one forgives earlier exits.
+func (s *supervisor) answer(order *api.RoleOrder) {
+	if order.GetGeneration() != s.status.Generation {
+		s.status.Generation, s.status.Failures = order.GetGeneration(), 0
+	}
 }
 
 func (s *supervisor) untilRetry() time.Duration {
@@ -185,10 +190,11 @@ func (s *supervisor) watch(ctx context.Context, p *process.Process) {
 	state := api.RoleState_ROLE_STATE_STARTING
 	for {
 		order, changed := s.order()
-		if !order.GetRun() || order.Generation > note.Generation {
+		if !order.GetRun() || order.Restarted > note.Generation {
 			s.ended(p, p.Stop(daemonGrace), false)
 			return
 		}
+		s.answer(order)
 		var healthChanged <-chan struct{}
 		if s.status.Health, healthChanged = health.Get(); s.status.Health != nil && s.status.Health.WaitingFor == "" {
 			state = api.RoleState_ROLE_STATE_RUNNING

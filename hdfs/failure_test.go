@@ -154,7 +154,9 @@ func TestANodeThatFailsSetUpIsLeftOut(t *testing.T) {
 	// Its disk takes no new replica, which its NameNodes cannot know.
 	pools, err := filepath.Glob(c.Spec.Host("host2").DataDirs[0] + "/*/*/incoming")
 	must(t, err)
-	must(t, os.WriteFile(filepath.Join(filepath.Dir(pools[0]), "000"), nil, 0o600))
+	for folder := range 1024 {
+		must(t, os.WriteFile(fmt.Sprintf("%s/%03x", filepath.Dir(pools[0]), folder), nil, 0o600))
+	}
 	want := content(1000)
 	for i := range 12 {
 		name := fmt.Sprint("/", i)

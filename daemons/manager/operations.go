@@ -36,7 +36,7 @@ func (l *leader) advance(state *desired.State) error {
 	if int(op.Done) < len(op.Steps) {
 		step := op.Steps[op.Done]
 		l.env.Log.Info(step.Title(), "operation", op.Title(), "user", op.User)
-		order := &desired.Order{Operation: op.Id, Step: op.Done, Hosts: state.Affected(step, l.fleet.sightings(state.Spec()).observed)}
+		order := &desired.Order{Operation: op.Id, Step: op.Done}
 		if err := l.propose(l.ctx, &desired.Command{Kind: &desired.Command_Order{Order: order}}); err != nil {
 			return err
 		}

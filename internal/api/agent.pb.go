@@ -155,9 +155,12 @@ type RoleOrder struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Config *DaemonConfig          `protobuf:"bytes,1,opt,name=config,proto3" json:"config,omitempty"`
 	Run    bool                   `protobuf:"varint,2,opt,name=run,proto3" json:"run,omitempty"`
-	// Raised by every start, stop and restart. A daemon of an older generation
-	// is replaced. A new config alone waits for the daemon's next start.
-	Generation    uint64 `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"`
+	// Raised by every start, stop and restart, and repeated in the role's status.
+	// A new generation cuts a back-off short.
+	Generation uint64 `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"`
+	// The generation of the last restart. A process that was started before it is
+	// replaced. A new config alone waits for the daemon's next start.
+	Restarted     uint64 `protobuf:"varint,4,opt,name=restarted,proto3" json:"restarted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -209,6 +212,13 @@ func (x *RoleOrder) GetRun() bool {
 func (x *RoleOrder) GetGeneration() uint64 {
 	if x != nil {
 		return x.Generation
+	}
+	return 0
+}
+
+func (x *RoleOrder) GetRestarted() uint64 {
+	if x != nil {
+		return x.Restarted
 	}
 	return 0
 }
@@ -689,13 +699,14 @@ const file_internal_api_agent_proto_rawDesc = "" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12-\n" +
 	"\x05agent\x18\x02 \x01(\v2\x17.howdah.v1.DaemonConfigR\x05agent\x12*\n" +
 	"\x05roles\x18\x03 \x03(\v2\x14.howdah.v1.RoleOrderR\x05roles\x12 \n" +
-	"\vprovisional\x18\x04 \x01(\bR\vprovisional\"n\n" +
+	"\vprovisional\x18\x04 \x01(\bR\vprovisional\"\x8c\x01\n" +
 	"\tRoleOrder\x12/\n" +
 	"\x06config\x18\x01 \x01(\v2\x17.howdah.v1.DaemonConfigR\x06config\x12\x10\n" +
 	"\x03run\x18\x02 \x01(\bR\x03run\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x03 \x01(\x04R\n" +
-	"generation\"\x87\x01\n" +
+	"generation\x12\x1c\n" +
+	"\trestarted\x18\x04 \x01(\x04R\trestarted\"\x87\x01\n" +
 	"\tHeartbeat\x12\x1b\n" +
 	"\tagent_pid\x18\x01 \x01(\x05R\bagentPid\x120\n" +
 	"\ametrics\x18\x02 \x01(\v2\x16.howdah.v1.HostMetricsR\ametrics\x12+\n" +

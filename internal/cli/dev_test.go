@@ -207,7 +207,12 @@ func agentAdopts(t *testing.T, o *clitest.Operator) {
 	if exit := after.Role("host3", "greeter").LastExit; exit != "killed by SIGTERM" {
 		t.Errorf("the exit that the agent missed is %q", exit)
 	}
-	o.Run("start", api.NodeManager)
+	o.Run("start", api.All)
+	for name, pid := range o.Status().PIDs() {
+		if pid != after.PIDs()[name] && name != "nodemanager@host3" {
+			t.Errorf("starting what ran replaced %s", name)
+		}
+	}
 }
 
 func dependencyOrder(t *testing.T, o *clitest.Operator) {

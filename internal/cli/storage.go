@@ -4,14 +4,12 @@ import (
 	"context"
 	"fmt"
 
-	"connectrpc.com/connect"
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/howdah-project/howdah/internal/api"
 	"github.com/howdah-project/howdah/internal/api/storagepb"
 	"github.com/howdah-project/howdah/internal/client"
-	"github.com/howdah-project/howdah/internal/dial"
 )
 
 func (a *app) storageCommand() *cobra.Command {
@@ -39,7 +37,7 @@ func (a *app) releaseUnknownCommand() *cobra.Command {
 			if err := c.Outage(ctx, api.NameNode); err != nil {
 				return err
 			}
-			report, err := askNameNode(ctx, c, api.NewStorageReportServiceClient, api.StorageReportServiceClient.ReportStorage, new(api.ReportStorageRequest))
+			report, err := client.Ask(ctx, c, api.NameNode, api.NewStorageReportServiceClient, api.StorageReportServiceClient.ReportStorage, new(api.ReportStorageRequest))
 			if err != nil {
 				return err
 			}
@@ -52,7 +50,7 @@ func (a *app) releaseUnknownCommand() *cobra.Command {
 			if err := a.confirm(ctx, yes, question); err != nil {
 				return err
 			}
-			if _, err := askNameNode(ctx, c, storagepb.NewAdminServiceClient, storagepb.AdminServiceClient.ReleaseUnknown, new(storagepb.ReleaseUnknownRequest)); err != nil {
+			if _, err := client.Ask(ctx, c, api.NameNode, storagepb.NewAdminServiceClient, storagepb.AdminServiceClient.ReleaseUnknown, new(storagepb.ReleaseUnknownRequest)); err != nil {
 				return err
 			}
 			say(a.stdout, "Released %s in cluster %s.", replicas, c.Cluster.Name)
@@ -61,19 +59,4 @@ func (a *app) releaseUnknownCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask for confirmation")
 	return cmd
-}
-
-// askNameNode makes one call to the leading NameNode.
-func askNameNode[C, Req, Resp any](ctx context.Context, c *client.Client, newClient func(connect.HTTPClient, string, ...connect.ClientOption) C,
-	method func(C, context.Context, Req) (Resp, error), req Req,
-) (resp Resp, err error) {
-	ctx, cancel := context.WithTimeout(ctx, client.Patience)
-	defer cancel()
-	leader := dial.NewLeader(c.Cluster.Identity, api.NameNode, c.Cluster.Deployment.Spec.Endpoints(api.NameNode), newClient)
-	defer leader.Close()
-	err = leader.Call(ctx, func(ctx context.Context, service C) (err error) {
-		resp, err = method(service, ctx, req)
-		return err
-	})
-	return resp, err
 }

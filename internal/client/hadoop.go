@@ -79,7 +79,7 @@ func (c *Client) renew(ctx context.Context, role, path string) error {
 	if disk.ReadMessage(path, t) == nil && time.Until(time.UnixMilli(t.ExpiresUnixMs)) > renewWithin {
 		return nil
 	}
-	t, err := ask(ctx, c, role, api.NewTokenServiceClient, api.TokenServiceClient.IssueToken, &api.IssueTokenRequest{})
+	t, err := Ask(ctx, c, role, api.NewTokenServiceClient, api.TokenServiceClient.IssueToken, &api.IssueTokenRequest{})
 	if err != nil {
 		return fmt.Errorf("get a token: %w", err)
 	}

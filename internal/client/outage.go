@@ -26,15 +26,15 @@ func (c *Client) Outage(ctx context.Context, role string) error {
 	}
 	var err error
 	if role == api.NameNode {
-		_, err = ask(ctx, c, role, api.NewStorageReportServiceClient, api.StorageReportServiceClient.ReportStorage, &api.ReportStorageRequest{})
+		_, err = Ask(ctx, c, role, api.NewStorageReportServiceClient, api.StorageReportServiceClient.ReportStorage, &api.ReportStorageRequest{})
 	} else {
-		_, err = ask(ctx, c, role, api.NewComputeReportServiceClient, api.ComputeReportServiceClient.ReportCompute, &api.ReportComputeRequest{})
+		_, err = Ask(ctx, c, role, api.NewComputeReportServiceClient, api.ComputeReportServiceClient.ReportCompute, &api.ReportComputeRequest{})
 	}
 	return err
 }
 
-// ask makes one call to the leader of a master role.
-func ask[C, Req, Resp any](ctx context.Context, c *Client, role string, newClient func(connect.HTTPClient, string, ...connect.ClientOption) C,
+// Ask makes one call to the leader of a master role.
+func Ask[C, Req, Resp any](ctx context.Context, c *Client, role string, newClient func(connect.HTTPClient, string, ...connect.ClientOption) C,
 	method func(C, context.Context, Req) (Resp, error), req Req,
 ) (Resp, error) {
 	masters := dial.NewLeader(c.Cluster.Identity, role, c.Cluster.Deployment.Spec.Endpoints(role), newClient)

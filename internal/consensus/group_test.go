@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -169,6 +170,30 @@ func TestOnlyALeaderWithAQuorumServes(t *testing.T) {
 	}
 	if err := f.group(leader).Verify(t.Context()); err == nil {
 		t.Error("a read was allowed without a quorum")
+	}
+}
+
+func TestDeposedLeaderDropsWhatNoQuorumHad(t *testing.T) {
+	f := start(t, 3)
+	f.addUpTo(5)
+	old := f.Leader(role)
+	others := slices.DeleteFunc(f.Spec.HostNames(role), func(host string) bool { return host == old })
+	for _, host := range others {
+		f.Stop(host, role)
+	}
+	if _, err := f.group(old).Propose(t.Context(), []byte("add")); err == nil {
+		t.Fatal("a command was acknowledged without a quorum")
+	}
+	f.Stop(old, role)
+	for _, host := range others {
+		f.StartOn(host, role, f.main)
+	}
+	for range 2 { // the second time, it opens a log whose tail was cut
+		total := f.addUpTo(10)
+		f.StartOn(old, role, f.main)
+		f.AwaitReady(role)
+		f.awaitCount(old, total)
+		f.Stop(old, role)
 	}
 }
 

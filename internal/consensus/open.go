@@ -90,7 +90,7 @@ func (g *Group[R]) closeFiles() error {
 	if g.wal != nil {
 		err = errors.Join(err, g.wal.Close())
 	}
-	return errors.Join(err, g.walMeta.Close()) // which the log's own Close forgets
+	return errors.Join(err, g.walMeta.Close()) // which a log that failed to open leaves locked
 }
 
 // replicaID returns the id stored in dir, after making the folder if there is

@@ -3,7 +3,6 @@ package fsshell
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"strings"
@@ -55,24 +54,16 @@ func (s *shell) cluster() volume { return cluster{s.client, s.layout} }
 // locate splits an argument into its volume, the scheme and authority as they
 // were typed, and a clean path.
 func (s *shell) locate(arg string, usual volume) (on volume, prefix, name string, err error) {
-	scheme, rest, _ := strings.Cut(arg, ":/")
-	if scheme == arg || strings.Contains(scheme, "/") {
-		return usual, "", path.Clean(arg), nil
+	uri := conf.ParseURI(arg)
+	switch err := uri.InCluster(); {
+	case uri.Prefix == "":
+		return usual, "", uri.Path, nil
+	case uri.Scheme == "file" && uri.Authority == "":
+		return local{}, uri.Prefix, uri.Path, nil
+	case err != nil:
+		return nil, "", "", about(arg, err)
 	}
-	authority := ""
-	if strings.HasPrefix(rest, "/") {
-		authority, rest, _ = strings.Cut(rest[1:], "/")
-		prefix = "//"
-	}
-	prefix, name = scheme+":"+prefix+authority, path.Clean("/"+rest)
-	switch host, _, _ := strings.Cut(authority, ":"); {
-	case scheme == "file" && authority == "":
-		return local{}, prefix, name, nil
-	case scheme == "hdfs" && (authority == "" || host == conf.Nameservice):
-		return s.cluster(), prefix, name, nil
-	}
-	// A script that names another cluster must not act on this one.
-	return nil, "", "", about(arg, fmt.Errorf("not in this cluster, which is %s", clusterURI))
+	return s.cluster(), uri.Prefix, uri.Path, nil
 }
 
 func resolve(ctx context.Context, on volume, prefix, name string) (item, error) {

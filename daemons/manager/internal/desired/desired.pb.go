@@ -165,9 +165,11 @@ func (x *State) GetOrdered() uint32 {
 }
 
 type Instance struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Wish          Wish                   `protobuf:"varint,1,opt,name=wish,proto3,enum=howdah.manager.v1.Wish" json:"wish,omitempty"`
-	Generation    uint64                 `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Wish  Wish                   `protobuf:"varint,1,opt,name=wish,proto3,enum=howdah.manager.v1.Wish" json:"wish,omitempty"`
+	// As in howdah.v1.RoleOrder.
+	Generation    uint64 `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
+	Restarted     uint64 `protobuf:"varint,3,opt,name=restarted,proto3" json:"restarted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -212,6 +214,13 @@ func (x *Instance) GetWish() Wish {
 func (x *Instance) GetGeneration() uint64 {
 	if x != nil {
 		return x.Generation
+	}
+	return 0
+}
+
+func (x *Instance) GetRestarted() uint64 {
+	if x != nil {
+		return x.Restarted
 	}
 	return 0
 }
@@ -393,11 +402,9 @@ func (x *Begin) GetAuthorityKey() []byte {
 
 // Order gives the orders of a step, once.
 type Order struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	Operation uint64                 `protobuf:"varint,1,opt,name=operation,proto3" json:"operation,omitempty"`
-	Step      uint32                 `protobuf:"varint,2,opt,name=step,proto3" json:"step,omitempty"`
-	// Those of the step's hosts whose process must be started or stopped.
-	Hosts         []string `protobuf:"bytes,3,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Operation     uint64                 `protobuf:"varint,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	Step          uint32                 `protobuf:"varint,2,opt,name=step,proto3" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -444,13 +451,6 @@ func (x *Order) GetStep() uint32 {
 		return x.Step
 	}
 	return 0
-}
-
-func (x *Order) GetHosts() []string {
-	if x != nil {
-		return x.Hosts
-	}
-	return nil
 }
 
 type Progress struct {
@@ -595,12 +595,13 @@ const file_daemons_manager_internal_desired_desired_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x1b.howdah.manager.v1.InstanceR\x05value:\x028\x01\x1a;\n" +
 	"\rFoundersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"W\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"u\n" +
 	"\bInstance\x12+\n" +
 	"\x04wish\x18\x01 \x01(\x0e2\x17.howdah.manager.v1.WishR\x04wish\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x02 \x01(\x04R\n" +
-	"generation\"\xe2\x01\n" +
+	"generation\x12\x1c\n" +
+	"\trestarted\x18\x03 \x01(\x04R\trestarted\"\xe2\x01\n" +
 	"\aCommand\x120\n" +
 	"\x05begin\x18\x01 \x01(\v2\x18.howdah.manager.v1.BeginH\x00R\x05begin\x120\n" +
 	"\x05order\x18\x02 \x01(\v2\x18.howdah.manager.v1.OrderH\x00R\x05order\x129\n" +
@@ -612,11 +613,10 @@ const file_daemons_manager_internal_desired_desired_proto_rawDesc = "" +
 	"\n" +
 	"deployment\x18\x02 \x01(\v2\x15.howdah.v1.DeploymentR\n" +
 	"deployment\x12#\n" +
-	"\rauthority_key\x18\x03 \x01(\fR\fauthorityKey\"O\n" +
+	"\rauthority_key\x18\x03 \x01(\fR\fauthorityKey\"9\n" +
 	"\x05Order\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\x04R\toperation\x12\x12\n" +
-	"\x04step\x18\x02 \x01(\rR\x04step\x12\x14\n" +
-	"\x05hosts\x18\x03 \x03(\tR\x05hosts\"\x85\x01\n" +
+	"\x04step\x18\x02 \x01(\rR\x04step\"\x85\x01\n" +
 	"\bProgress\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\x04R\toperation\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\rR\x04done\x12/\n" +

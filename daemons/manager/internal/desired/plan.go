@@ -187,15 +187,6 @@ func (s *State) PlanDeployment(d *api.Deployment, observed Observed) []*api.Step
 	return plan
 }
 
-// Affected returns the hosts whose order a step must change. Starting what has
-// a process leaves it alone; starting what failed cuts its back-off short.
-func (s *State) Affected(step *api.Step, observed Observed) []string {
-	return slices.DeleteFunc(slices.Clone(step.Hosts), func(host string) bool {
-		return step.Action == start && s.Instance(step.Role, host).GetWish() == Wish_WISH_RUN &&
-			observed(step.Role, host).GetState() != api.RoleState_ROLE_STATE_FAILED
-	})
-}
-
 // giveUpAfter is how many exits in a row fail a start.
 const giveUpAfter = 2
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -83,7 +82,7 @@ func (w *world) run(plan []*api.Step, deployment *api.Deployment) (titles []stri
 	op := &api.Operation{Id: w.operations, Steps: plan, State: api.OperationState_OPERATION_STATE_RUNNING}
 	w.commit(&Command_Begin{&Begin{Operation: op, Deployment: deployment}})
 	for i, step := range plan {
-		w.commit(&Command_Order{&Order{Operation: op.Id, Step: uint32(i), Hosts: w.state.Affected(step, w.observed)}})
+		w.commit(&Command_Order{&Order{Operation: op.Id, Step: uint32(i)}})
 		w.obey()
 		for _, host := range step.Hosts {
 			if waiting, err := w.state.Blocker(step, host, w.reported[key(step.Role, host)]); waiting != "" || err != nil {
@@ -193,12 +192,16 @@ func TestStrayCommandsChangeNothing(t *testing.T) {
 	refused(&Command{Kind: &Command_Begin{&Begin{Operation: &api.Operation{Id: 3}}}}, "under way")
 }
 
-func TestStartLeavesRunningProcessesAlone(t *testing.T) {
+func TestOnlyARestartReplacesAProcess(t *testing.T) {
 	w := newWorld(t)
-	w.do("apply")
-	w.do("crash datanode b")
-	if got := w.state.Affected(&api.Step{Action: start, Role: api.DataNode, Hosts: []string{"a", "b", "c"}}, w.observed); !slices.Equal(got, []string{"b"}) {
-		t.Errorf("a start affects %v", got)
+	for _, step := range []struct {
+		command               string
+		generation, restarted uint64
+	}{{"apply", 1, 0}, {"start datanode", 2, 0}, {"restart datanode", 3, 3}, {"start datanode", 4, 3}} {
+		w.do(step.command)
+		if got := w.state.Instance(api.DataNode, "a"); got.Generation != step.generation || got.Restarted != step.restarted {
+			t.Errorf("after %s: %v", step.command, got)
+		}
 	}
 }
 

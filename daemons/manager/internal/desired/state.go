@@ -64,7 +64,8 @@ func (s *State) Orders(host *api.Host) *api.Orders {
 	for _, role := range host.Roles {
 		instance := s.Instance(role, host.Name)
 		orders.Roles = append(orders.Roles, &api.RoleOrder{
-			Config: s.Deployment.Config(host, role), Run: instance.GetWish() == Wish_WISH_RUN, Generation: instance.GetGeneration(),
+			Config: s.Deployment.Config(host, role), Run: instance.GetWish() == Wish_WISH_RUN,
+			Generation: instance.GetGeneration(), Restarted: instance.GetRestarted(),
 		})
 	}
 	return orders
@@ -149,7 +150,12 @@ func (s *State) order(c *Order) {
 	if s.Instances == nil {
 		s.Instances = map[string]*Instance{}
 	}
-	for _, host := range c.Hosts {
-		s.Instances[key(step.Role, host)] = &Instance{Wish: wish, Generation: s.Instance(step.Role, host).GetGeneration() + 1}
+	for _, host := range step.Hosts {
+		was := s.Instance(step.Role, host)
+		next := &Instance{Wish: wish, Generation: was.GetGeneration() + 1, Restarted: was.GetRestarted()}
+		if step.Action == api.Action_ACTION_RESTART {
+			next.Restarted = next.Generation
+		}
+		s.Instances[key(step.Role, host)] = next
 	}
 }

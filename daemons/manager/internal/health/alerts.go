@@ -36,6 +36,7 @@ var (
 	missing    = rule{"blocks_missing", critical, "bring back the DataNodes or disks that held them, or rewrite the files"}
 	corrupt    = rule{"blocks_corrupt", warning, "check the disks; a block that has a good replica is copied from it"}
 	lacking    = rule{"blocks_under_replicated", warning, "they are copied once their DataNode counts as dead; or bring it back"}
+	unknown    = rule{"replicas_unknown", warning, "once no newer NameNode state can turn up, run `howdah storage release-unknown`"}
 	safeMode   = rule{"safe_mode", warning, "bring back the DataNodes that are down"}
 )
 
@@ -146,6 +147,9 @@ func (j *judge) storage() {
 	blocks := func(n uint64) string { return english.Plural(int(n), "block", "") }
 	if !j.require(s.Missing == 0) {
 		j.raise(missing, "", blocks(s.Missing)+" without a live replica")
+	}
+	if s.UnknownReplicas > 0 {
+		j.raise(unknown, "", english.Plural(int(s.UnknownReplicas), "replica", "")+" left from before a restore")
 	}
 	if s.Corrupt > 0 {
 		j.raise(corrupt, "", blocks(s.Corrupt)+" with a damaged replica")

@@ -80,6 +80,7 @@ func TestJudge(t *testing.T) {
 		{"safe mode hides the counts", func(c cluster) { c.Storage.SafeMode, c.Storage.Missing = "waiting", 5 }, false, "warning safe_mode"},
 		{"a replica that could be placed", func(c cluster) { c.Storage.UnderReplicated, c.Storage.Unplaceable = 2, 1 }, false, "warning blocks_under_replicated"},
 		{"replicas with nowhere to go", func(c cluster) { c.Storage.UnderReplicated, c.Storage.Unplaceable = 2, 2 }, true, "warning blocks_under_replicated"},
+		{"replicas from before a restore", func(c cluster) { c.Storage.UnknownReplicas = 3 }, true, "warning replicas_unknown"},
 		{"the worst comes first", func(c cluster) { c.b.Metrics.Disks[0].UsedBytes, c.Storage.Missing, c.Storage.Corrupt = 85, 1, 1 },
 			false, "critical blocks_missing, warning disk_full b, warning blocks_corrupt"},
 		{"tuned thresholds", func(c cluster) {
