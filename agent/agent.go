@@ -15,7 +15,7 @@ import (
 	"github.com/howdah-project/howdah/agent/internal/account"
 	"github.com/howdah-project/howdah/agent/internal/runlog"
 	"github.com/howdah-project/howdah/internal/api"
-	"github.com/howdah-project/howdah/internal/dial"
+	"github.com/howdah-project/howdah/internal/clock"
 	"github.com/howdah-project/howdah/internal/disk"
 	"github.com/howdah-project/howdah/internal/hostdir"
 	"github.com/howdah-project/howdah/internal/latest"
@@ -149,7 +149,7 @@ func (a *agent) supervise(ctx context.Context, workers *errgroup.Group) {
 }
 
 func (a *agent) rotateLogs(ctx context.Context) {
-	for dial.Sleep(ctx, 5*time.Second) {
+	for clock.Sleep(ctx, 5*time.Second) {
 		limit := int64(runlog.MaxSize)
 		if room, err := disk.Room(string(a.Dir), a.orders.Load().Agent.Small); err == nil && room.Available == 0 {
 			limit = runlog.TightSize

@@ -15,6 +15,7 @@ import (
 
 	"github.com/howdah-project/howdah/agent/internal/metrics"
 	"github.com/howdah-project/howdah/internal/api"
+	"github.com/howdah-project/howdah/internal/clock"
 	"github.com/howdah-project/howdah/internal/dial"
 	"github.com/howdah-project/howdah/internal/disk"
 	"github.com/howdah-project/howdah/internal/latest"
@@ -36,14 +37,14 @@ func (a *agent) attend(ctx context.Context) {
 		managers.Close()
 		if ctx.Err() == nil {
 			a.log.Warn("lost the manager", "error", err)
-			dial.Sleep(ctx, heartbeatInterval)
+			clock.Sleep(ctx, heartbeatInterval)
 		}
 	}
 }
 
 func (a *agent) sample(ctx context.Context, load *latest.Value[*api.HostMetrics]) {
 	var sampler metrics.Sampler
-	for live := true; live; live = dial.Sleep(ctx, heartbeatInterval) {
+	for live := true; live; live = clock.Sleep(ctx, heartbeatInterval) {
 		host := a.orders.Load().Agent.Host
 		load.Set(sampler.Sample(slices.Concat([]string{host.Dir}, host.DataDirs, host.ScratchDirs)))
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/howdah-project/howdah/internal/api"
+	"github.com/howdah-project/howdah/internal/clock"
 	"github.com/howdah-project/howdah/internal/dial"
 	"github.com/howdah-project/howdah/internal/latest"
 	"github.com/howdah-project/howdah/internal/process"
@@ -23,7 +24,7 @@ func (s *supervisor) probe(ctx context.Context, p *process.Process) (health *lat
 		defer close(done)
 		if api.IsBuiltin(s.role) {
 			s.followDaemon(ctx, health)
-		} else if dial.Sleep(ctx, settleTime-time.Since(p.Started())) {
+		} else if clock.Sleep(ctx, settleTime-time.Since(p.Started())) {
 			health.Set(&api.DaemonHealth{})
 		}
 	}()
@@ -34,7 +35,7 @@ func (s *supervisor) followDaemon(ctx context.Context, health *latest.Value[*api
 	client := dial.Client(s.id, s.role)
 	defer client.CloseIdleConnections()
 	daemon := api.NewDaemonServiceClient(client, dial.URL(s.orders.Load().Agent.Host.Endpoint(s.role)))
-	for pause := 10 * time.Millisecond; dial.Sleep(ctx, pause); pause = min(pause*9/8, 500*time.Millisecond) {
+	for pause := 10 * time.Millisecond; clock.Sleep(ctx, pause); pause = min(pause*9/8, 500*time.Millisecond) {
 		stream, err := daemon.WatchHealth(ctx, &api.WatchHealthRequest{})
 		if err != nil {
 			continue

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/howdah-project/howdah/internal/clock"
 )
 
 // output runs a command with extra environment variables.
@@ -66,9 +68,7 @@ func (b *bench) figures(env []string, args ...string) []figure {
 
 // idleMemory records the proportional set size of processes, once they have settled.
 func (b *bench) idleMemory(column string, pids []string) {
-	select {
-	case <-time.After(15 * time.Second):
-	case <-b.ctx.Done():
+	if !clock.Sleep(b.ctx, 15*time.Second) {
 		return
 	}
 	var total float64

@@ -165,12 +165,3 @@ func (c *Client) encryptionKey(ctx context.Context, fresh bool) (*hdfspb.DataEnc
 	c.key.Store(r.DataEncryptionKey)
 	return r.DataEncryptionKey, nil
 }
-
-// pause waits, and returns the context's error if that ends first.
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return context.Cause(ctx)
-}

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/howdah-project/howdah/internal/clock"
 	"github.com/howdah-project/howdah/internal/hadoop/hdfspb"
 	"github.com/howdah-project/howdah/internal/hadoop/rpc"
 	"github.com/howdah-project/howdah/internal/hadoop/token"
@@ -110,7 +111,7 @@ func (c *Client) openLayout(ctx context.Context, abs string) (*layout, error) {
 // again waits before another round of a block's replicas, if there is to be one.
 func again(ctx context.Context, round int) bool {
 	waits := [...]time.Duration{0, 500 * time.Millisecond, 2 * time.Second, 4 * time.Second}
-	return round < len(waits) && pause(ctx, waits[round]) == nil
+	return round < len(waits) && clock.Sleep(ctx, waits[round])
 }
 
 // visibleLength asks the pipeline of an open block how much of it is acknowledged.

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/howdah-project/howdah/internal/clock"
 	"github.com/howdah-project/howdah/internal/hadoop/hdfspb"
 )
 
@@ -203,8 +204,8 @@ func poll(ctx context.Context, failure string, ask func() (bool, error)) error {
 		if done, err := ask(); done || err != nil {
 			return err
 		}
-		if err := pause(ctx, time.Duration(attempt)*5*time.Millisecond); err != nil {
-			return err
+		if !clock.Sleep(ctx, time.Duration(attempt)*5*time.Millisecond) {
+			return context.Cause(ctx)
 		}
 	}
 	return errors.New(failure)

@@ -10,6 +10,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/howdah-project/howdah/internal/clock"
 	"github.com/howdah-project/howdah/internal/hadoop/hdfspb"
 	"github.com/howdah-project/howdah/internal/hadoop/rpc"
 	"github.com/howdah-project/howdah/internal/hadoop/transfer"
@@ -131,7 +132,7 @@ func (w *Writer) renewLease() {
 	for {
 		// A lease that is lost shows in the writer's next call.
 		_, err := call[hdfspb.RenewLeaseResponseProto](w.ctx, w.client, "renewLease", &hdfspb.RenewLeaseRequestProto{ClientName: &w.holder})
-		if errors.Is(err, rpc.ErrClosed) || pause(w.ctx, renewEvery) != nil {
+		if errors.Is(err, rpc.ErrClosed) || !clock.Sleep(w.ctx, renewEvery) {
 			return
 		}
 	}

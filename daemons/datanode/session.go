@@ -14,6 +14,7 @@ import (
 	"github.com/howdah-project/howdah/daemons/datanode/internal/store"
 	"github.com/howdah-project/howdah/internal/api"
 	"github.com/howdah-project/howdah/internal/api/storagepb"
+	"github.com/howdah-project/howdah/internal/clock"
 	"github.com/howdah-project/howdah/internal/dial"
 )
 
@@ -45,7 +46,7 @@ func (d *dataNode) attend(ctx context.Context, endpoint string) error {
 		if wait == minRedial && ctx.Err() == nil {
 			d.log.Warn("no session with a NameNode", "namenode", endpoint, "reason", dial.Message(err))
 		}
-		if !dial.Sleep(ctx, wait) {
+		if !clock.Sleep(ctx, wait) {
 			return nil
 		}
 	}
@@ -163,7 +164,7 @@ func (s *session) keepInformed(ctx context.Context, ticks <-chan time.Time) (err
 		case <-s.feed.Changed:
 			if s.pool.Term() != s.toldTerm {
 				err = s.heartbeat()
-			} else if s.leads() || dial.Sleep(ctx, followerDelay) {
+			} else if s.leads() || clock.Sleep(ctx, followerDelay) {
 				err = s.news()
 			}
 		case result := <-s.results:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/howdah-project/howdah/daemons/manager/internal/desired"
 	"github.com/howdah-project/howdah/internal/api"
+	"github.com/howdah-project/howdah/internal/clock"
 	"github.com/howdah-project/howdah/internal/dial"
 )
 
@@ -22,7 +23,7 @@ func (l *leader) operate() {
 		if err != nil || l.ctx.Err() != nil { // the next leader carries on
 			return
 		}
-		if err := l.advance(state); err != nil && dial.Sleep(l.ctx, 100*time.Millisecond) {
+		if err := l.advance(state); err != nil && clock.Sleep(l.ctx, 100*time.Millisecond) {
 			l.env.Log.Warn("cannot advance an operation", "operation", state.Running().Title(), "error", err)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/howdah-project/howdah/daemons/manager/internal/desired"
 	"github.com/howdah-project/howdah/daemons/manager/internal/health"
 	"github.com/howdah-project/howdah/internal/api"
+	"github.com/howdah-project/howdah/internal/clock"
 	"github.com/howdah-project/howdah/internal/dial"
 	"github.com/howdah-project/howdah/internal/latest"
 )
@@ -136,7 +137,7 @@ func (rs *reports) poll() {
 		if !proto.Equal(r.storage, last.storage) || !proto.Equal(r.compute, last.compute) {
 			rs.polled.Set(r)
 		}
-		dial.Sleep(rs.ctx, reportInterval/10)
+		clock.Sleep(rs.ctx, reportInterval/10)
 		select {
 		case <-changed:
 		case <-time.After(reportInterval):
@@ -160,7 +161,7 @@ func (l *leader) watch(ctx context.Context, send func(*api.Status) error) error 
 		if err := send(l.status(r)); err != nil {
 			return err
 		}
-		if !dial.Sleep(ctx, 10*time.Millisecond) { // changes come in bursts
+		if !clock.Sleep(ctx, 10*time.Millisecond) { // changes come in bursts
 			return deposed()
 		}
 		select {

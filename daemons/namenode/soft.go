@@ -11,7 +11,7 @@ import (
 	"github.com/howdah-project/howdah/daemons/namenode/internal/lease"
 	"github.com/howdah-project/howdah/daemons/namenode/internal/statepb"
 	"github.com/howdah-project/howdah/internal/api/storagepb"
-	"github.com/howdah-project/howdah/internal/dial"
+	"github.com/howdah-project/howdah/internal/clock"
 )
 
 const (
@@ -115,7 +115,7 @@ func (s *softState) tend(ctx context.Context) {
 			}
 			s.wake()
 		})
-		dial.Sleep(ctx, planGap)
+		clock.Sleep(ctx, planGap)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/howdah-project/howdah/internal/api"
 	"github.com/howdah-project/howdah/internal/api/computepb"
+	"github.com/howdah-project/howdah/internal/clock"
 	"github.com/howdah-project/howdah/internal/dial"
 	"github.com/howdah-project/howdah/internal/hadoop/yarnpb"
 	"github.com/howdah-project/howdah/internal/yarn"
@@ -28,7 +29,7 @@ func (m *manager) attend() {
 	defer leader.Close()
 	for {
 		err := leader.Call(m.ctx, m.converse)
-		if !dial.Sleep(m.ctx, 100*time.Millisecond) {
+		if !clock.Sleep(m.ctx, 100*time.Millisecond) {
 			return
 		}
 		m.env.Log.Info("the stream to the ResourceManager ended", "why", err)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/howdah-project/howdah/internal/api"
 	"github.com/howdah-project/howdah/internal/api/computepb"
+	"github.com/howdah-project/howdah/internal/clock"
 	"github.com/howdah-project/howdah/internal/dial"
 	"github.com/howdah-project/howdah/internal/hadoop/token"
 	"github.com/howdah-project/howdah/internal/hadoop/yarnpb"
@@ -200,7 +201,7 @@ func persist[Request, Response any](ctx context.Context, call func(context.Conte
 		case connect.CodeNotFound, connect.CodeInvalidArgument, connect.CodeFailedPrecondition:
 			return response, err
 		}
-		if err == nil || !dial.Sleep(ctx, 100*time.Millisecond) {
+		if err == nil || !clock.Sleep(ctx, 100*time.Millisecond) {
 			return response, err
 		}
 	}

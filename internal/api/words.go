@@ -104,8 +104,11 @@ func (r *ComputeReport) Unfinished() (n uint32) {
 }
 
 // RunningOperation returns the operation under way, or nil.
-func (s *Status) RunningOperation() *Operation {
-	if ops := s.GetOperations(); len(ops) > 0 && ops[0].State == OperationState_OPERATION_STATE_RUNNING {
+func (s *Status) RunningOperation() *Operation { return Running(s.GetOperations()) }
+
+// Running returns the one under way of some operations, newest first, or nil.
+func Running(ops []*Operation) *Operation {
+	if len(ops) > 0 && ops[0].State == OperationState_OPERATION_STATE_RUNNING {
 		return ops[0]
 	}
 	return nil

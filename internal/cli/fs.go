@@ -12,6 +12,7 @@ import (
 	"github.com/howdah-project/howdah/hdfs"
 	"github.com/howdah-project/howdah/internal/api"
 	"github.com/howdah-project/howdah/internal/client"
+	"github.com/howdah-project/howdah/internal/clock"
 	"github.com/howdah-project/howdah/internal/dial"
 	"github.com/howdah-project/howdah/internal/fsshell"
 	"github.com/howdah-project/howdah/internal/plain"
@@ -28,7 +29,7 @@ func (a *app) hadoop(ctx context.Context, issuers ...string) (client.HadoopEnv, 
 	go func() { // ends with the process
 		defer c.Close()
 		for _, role := range issuers {
-			if !dial.Sleep(ctx, time.Second) {
+			if !clock.Sleep(ctx, time.Second) {
 				return
 			}
 			if err := c.Outage(ctx, role); err != nil && ctx.Err() == nil {

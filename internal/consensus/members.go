@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/howdah-project/howdah/internal/api"
+	"github.com/howdah-project/howdah/internal/clock"
 	"github.com/howdah-project/howdah/internal/dial"
 )
 
@@ -53,7 +54,7 @@ func (g *Group[R]) keepMembers(ctx context.Context) {
 				pause = 5 * time.Millisecond
 			}
 		}
-		if !dial.Sleep(ctx, pause) {
+		if !clock.Sleep(ctx, pause) {
 			return
 		}
 		pause = min(pause*5/4, time.Second)

@@ -38,16 +38,6 @@ func Client(id *pki.Identity, serverRole string) *http.Client {
 // URL returns the base URL of the services at a host:port.
 func URL(endpoint string) string { return "https://" + endpoint }
 
-// Sleep waits, and reports whether the context is still live.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // transport marks the failures of a connection. Connect would report one in
 // mid-stream as the peer's violation of the protocol.
 type transport struct{ *http.Transport }

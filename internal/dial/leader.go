@@ -14,6 +14,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/howdah-project/howdah/internal/api"
+	"github.com/howdah-project/howdah/internal/clock"
 	"github.com/howdah-project/howdah/internal/pki"
 )
 
@@ -63,7 +64,7 @@ func (l *Leader[C]) Call(ctx context.Context, call func(context.Context, C) erro
 			l.current.CompareAndSwap(int32(i), int32(next))
 			i = next
 		}
-		if !Sleep(ctx, pause) {
+		if !clock.Sleep(ctx, pause) {
 			return failure.ended(ctx)
 		}
 		pause = min(pause*3/2, 250*time.Millisecond)

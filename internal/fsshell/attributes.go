@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/howdah-project/howdah/hdfs"
-	"github.com/howdah-project/howdah/internal/dial"
+	"github.com/howdah-project/howdah/internal/clock"
 	"github.com/howdah-project/howdah/internal/plain"
 )
 
@@ -197,7 +197,7 @@ func (s *shell) awaitReplicas(ctx context.Context, it item, replicas int) error 
 			fmt.Fprintf(s.errors, "\nsetrep: a block of %s still has %d of %d replicas. This cannot finish unless %[3]d DataNodes are up and have room: "+
 				"`howdah status` lists them. Ctrl-C ends the wait and keeps the setting.\n", plain.Line(it.shown), fewest, replicas)
 		}
-		if err != nil || !dial.Sleep(ctx, pause) {
+		if err != nil || !clock.Sleep(ctx, pause) {
 			fmt.Fprintln(s.out)
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/howdah-project/howdah/internal/api"
+	"github.com/howdah-project/howdah/internal/clock"
 	"github.com/howdah-project/howdah/internal/dial"
 	"github.com/howdah-project/howdah/internal/latest"
 	"github.com/howdah-project/howdah/tui/widget"
@@ -103,7 +104,7 @@ func newModel(ctx context.Context, name string, cluster Cluster) *model {
 
 // watch feeds readings until the console ends, through any outage.
 func (m *model) watch() {
-	for live := true; live; live = dial.Sleep(m.ctx, 500*time.Millisecond) {
+	for live := true; live; live = clock.Sleep(m.ctx, 500*time.Millisecond) {
 		err := m.cluster.Watch(m.ctx, func(status *api.Status) bool {
 			m.readings.Set(reading{status: status, at: time.Now()})
 			return true

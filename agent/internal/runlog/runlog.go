@@ -18,7 +18,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/howdah-project/howdah/internal/dial"
+	"github.com/howdah-project/howdah/internal/clock"
 )
 
 const (
@@ -158,7 +158,7 @@ func (d Dir) Read(ctx context.Context, w io.Writer, previous, follow bool) error
 		}
 		if len(later) > 0 {
 			run, offset = slices.Min(later), 0
-		} else if !dial.Sleep(ctx, 100*time.Millisecond) {
+		} else if !clock.Sleep(ctx, 100*time.Millisecond) {
 			return nil
 		}
 	}

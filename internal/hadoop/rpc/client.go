@@ -16,6 +16,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/howdah-project/howdah/internal/clock"
 	"github.com/howdah-project/howdah/internal/hadoop/token"
 )
 
@@ -138,7 +139,7 @@ func (c *Client) Call(ctx context.Context, method string, request, response prot
 		}
 		// A single server gets its second attempt at once: it may only have
 		// closed an idle connection.
-		_ = sleep(ctx, min(time.Duration(attempts-1)*5*time.Millisecond, 250*time.Millisecond)) // The loop checks ctx.
+		clock.Sleep(ctx, min(time.Duration(attempts-1)*5*time.Millisecond, 250*time.Millisecond)) // The loop checks ctx.
 	}
 }
 

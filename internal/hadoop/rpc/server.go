@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/howdah-project/howdah/internal/clock"
 )
 
 // A Caller is who makes a call, and which call it is.
@@ -132,17 +134,8 @@ func Accept(ctx context.Context, listener net.Listener, log *slog.Logger, serve 
 		}
 		// Such as running out of file descriptors, which passes.
 		log.Warn("cannot accept a connection", "error", err)
-		if sleep(ctx, 100*time.Millisecond) != nil {
+		if !clock.Sleep(ctx, 100*time.Millisecond) {
 			return
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -41,12 +41,7 @@ func (s *State) WishesQuorum(role string) bool {
 }
 
 // Running returns the operation under way, or nil.
-func (s *State) Running() *api.Operation {
-	if ops := s.GetOperations(); len(ops) > 0 && ops[0].State == api.OperationState_OPERATION_STATE_RUNNING {
-		return ops[0]
-	}
-	return nil
-}
+func (s *State) Running() *api.Operation { return api.Running(s.GetOperations()) }
 
 // Operation returns a recent operation, or nil.
 func (s *State) Operation(id uint64) *api.Operation {
